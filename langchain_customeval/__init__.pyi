@@ -1,0 +1,9 @@
+from .core.adapters import as_evaluator as as_evaluator
+from .core.case import Case as Case
+from .core.combine import combine as combine
+from .core.evaluator import Evaluator as Evaluator
+from .core.failure import ErrorKind as ErrorKind
+from .core.failure import EvaluationError as EvaluationError
+from .core.failure import InputError as InputError
+from .core.score import Metric as Metric
+from .core.score import Score as Score

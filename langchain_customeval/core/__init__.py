@@ -1,0 +1,1 @@
+"""Cases, scores and the evaluator base that everything else is built on."""

@@ -1,0 +1,266 @@
+"""Making functions and other people's evaluators work wherever ours do."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, Unpack, overload
+from uuid import uuid4
+
+from langchain_classic.evaluation.schema import StringEvaluator
+from langsmith.evaluation import EvaluationResult, RunEvaluator, run_evaluator
+from langsmith.schemas import Example, Run
+
+from langchain_customeval.core.case import Case
+from langchain_customeval.core.evaluator import Evaluator
+from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
+from langchain_customeval.core.grader import Options
+from langchain_customeval.core.score import Bounds, Metric, Score, read_score
+
+
+def _as_dict(record: Any, name: str) -> dict[str, Any]:
+    return record if isinstance(record, dict) else {} if record is None else {name: record}
+
+
+def _run_of(case: Case) -> Run:
+    if case.run is not None:
+        return case.run
+    ended, run_id = datetime.now(UTC), uuid4()
+    return Run(
+        id=run_id,
+        trace_id=run_id,
+        name="target",
+        run_type="chain",
+        start_time=ended - timedelta(seconds=case.latency or 0),
+        end_time=ended,
+        inputs=_as_dict(case.inputs, "input"),
+        outputs=_as_dict(case.outputs, "output"),
+    )
+
+
+def _example_of(case: Case) -> Example | None:
+    if case.run is not None:
+        return case.example
+    return Example(
+        id=uuid4(),
+        inputs=_as_dict(case.inputs, "input"),
+        outputs=_as_dict(case.expected, "output"),
+        metadata=dict(case.metadata),
+    )
+
+
+# What a function gets for each parameter name: ours, then LangSmith's and openevals'.
+_PARAMETERS: dict[str, Callable[[Case], Any]] = {
+    "prediction": lambda case: case.prediction,
+    "input": lambda case: case.input,
+    "reference": lambda case: case.reference,
+    "context": lambda case: case.context,
+    "metadata": lambda case: case.metadata,
+    "case": lambda case: case,
+    "run": _run_of,
+    "example": _example_of,
+    "inputs": lambda case: _as_dict(case.inputs, "input"),
+    "outputs": lambda case: _as_dict(case.outputs, "output"),
+    "reference_outputs": lambda case: _as_dict(case.expected, "output"),
+}
+
+
+class _Adapted(Evaluator):
+    """Calls something foreign, whose keys may only show once it has run."""
+
+    _has_run = False
+
+    def __init__(self, target: Any, names: Sequence[str], **options: Unpack[Options]) -> None:
+        super().__init__(**options)
+        self.target, self._names = target, list(names)
+        self.evaluation_name = self._names[0]
+
+    def _metrics(self) -> list[Metric]:
+        return [Metric(name, self.higher_is_better, self.bounds) for name in self._names]
+
+    def _settings(self) -> Mapping[str, Any]:
+        return {"target": self._given["target"]}
+
+    def _read(self, result: Any) -> list[Score]:
+        if isinstance(result, Mapping) and "results" in result:
+            result = result["results"]
+        items = [_plain(item) for item in (result if isinstance(result, list) else [result])]
+        names = [(isinstance(i, dict) and i.get("key")) or self._names[0] for i in items]
+        if len(set(names)) < len(names):
+            raise ValueError(f"Several results share a key: {names}.")
+        if new := [name for name in names if name not in self._names]:
+            # From now on a failure is filed under the keys that successes have.
+            guessed = len(new) == len(names) and not self._has_run
+            self._names = new if guessed else self._names + new
+            for derived in ("_by_name", "metrics"):
+                vars(self).pop(derived, None)
+        self._has_run = True
+        keys = [(self._by_name.get(name) or Metric(name)).key for name in names]
+        return [read_score(item, key, self.bounds) for item, key in zip(items, keys, strict=True)]
+
+
+def _plain(result: Any) -> Any:
+    if isinstance(result, EvaluationResult):
+        failed = (result.extra or {}).get("error")
+        result = result.model_dump(include={"key", "score", "value", "comment", "metadata"})
+        result["error"] = failed and (result["comment"] or "The evaluator failed.")
+    if isinstance(result, Mapping):
+        return {k: v for k, v in result.items() if v is not None and k != "__run"}
+    return result
+
+
+class _Function(_Adapted):
+    def __init__(self, target: Any, names: Sequence[str], **options: Unpack[Options]) -> None:
+        super().__init__(target, names, **options)
+        parameters = [
+            p
+            for p in inspect.signature(target).parameters.values()
+            if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+        ]
+        needed = [p.name for p in parameters if p.default is p.empty]
+        self._wanted = {p.name: p.name for p in parameters if p.name in _PARAMETERS}
+        if len(needed) == 1 and needed[0] not in _PARAMETERS:
+            self._wanted[needed[0]] = "prediction"
+        if unknown := [name for name in needed if name not in self._wanted]:
+            raise InputError(
+                f"{names[0]}() takes {unknown[0]!r}, which no run can supply. "
+                f"Name its parameters from: {', '.join(_PARAMETERS)}."
+            )
+        self._positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
+        roles = {self._wanted[name] for name in needed}
+        self.requires_prediction = "prediction" in roles
+        self.requires_input = "input" in roles
+        self.requires_reference = "reference" in roles
+        self.requires_context = "context" in roles
+
+    def _call(self, case: Case) -> Any:
+        values = {name: _PARAMETERS[role](case) for name, role in self._wanted.items()}
+        if "outputs" in values and all(value is None for value in values["outputs"].values()):
+            raise EvaluationError(ErrorKind.NO_OUTPUT, "The application returned nothing to grade.")
+        return self.target(*(values.pop(name) for name in self._positional), **values)
+
+
+class _SyncFunction(_Function):
+    def _evaluate_strings(self, *, case: Case) -> Any:
+        return self._call(case)
+
+
+class _AsyncFunction(_Function):
+    async def _aevaluate_strings(self, *, case: Case) -> Any:
+        return await self._call(case)
+
+
+class _ForeignStrings(_Adapted):
+    def __init__(self, target: StringEvaluator, **options: Unpack[Options]) -> None:
+        super().__init__(target, [target.evaluation_name], **options)
+        self.requires_input = target.requires_input
+        self.requires_reference = target.requires_reference
+
+    def _evaluate_strings(self, *, case: Case) -> Any:
+        # LangChain warns about an input or reference that was not asked for.
+        given = case.input if self.requires_input else None
+        references = case.references if self.requires_reference else [None]
+        if len(references) > 1 and self.higher_is_better is None:
+            raise EvaluationError(
+                ErrorKind.INVALID_INPUT,
+                f"{self.evaluation_name} takes one reference, and this row has several. Pass "
+                "higher_is_better= to as_evaluator, and the best of them counts.",
+            )
+        results = [
+            self.target.evaluate_strings(prediction=case.prediction, input=given, reference=one)
+            for one in references
+        ]
+        best = max if self.higher_is_better else min
+        return results[0] if len(results) == 1 else best(results, key=lambda r: r["score"])
+
+
+class _ForeignRuns(_Adapted):
+    requires_prediction = False
+
+    def _evaluate_strings(self, *, case: Case) -> Any:
+        return self.target.evaluate_run(_run_of(case), _example_of(case))
+
+
+@overload
+def as_evaluator(
+    target: None = None,
+    *,
+    higher_is_better: bool | None = None,
+    bounds: Bounds | None = None,
+    **options: Unpack[Options],
+) -> Callable[[Any], Evaluator]: ...
+
+
+@overload
+def as_evaluator(
+    target: StringEvaluator | RunEvaluator | Callable[..., Any],
+    *,
+    higher_is_better: bool | None = None,
+    bounds: Bounds | None = None,
+    **options: Unpack[Options],
+) -> Evaluator: ...
+
+
+def as_evaluator(
+    target: Any = None,
+    *,
+    higher_is_better: bool | None = None,
+    bounds: Bounds | None = None,
+    **options: Unpack[Options],
+) -> Any:
+    """Adapt a function, a `StringEvaluator` or a `RunEvaluator`. Also a decorator.
+
+    A function, sync or async, names what it wants: `prediction`, `input`, `reference`,
+    `context`, `metadata` or `case`; LangSmith's `run` and `example`; or the `inputs`, `outputs`
+    and `reference_outputs` of openevals. A lone parameter of any other name is the prediction.
+
+    Args:
+        higher_is_better: True by default for a function. For someone else's evaluator class it
+            is unknown until you say, and an unknown direction is never gated.
+        bounds: The lowest and highest possible score.
+
+    >>> @as_evaluator
+    ... def is_polite(prediction):
+    ...     return "please" in prediction.lower()
+    >>> is_polite.invoke("Please hold.")["score"]
+    True
+    """
+    if target is None:
+        return partial(as_evaluator, higher_is_better=higher_is_better, bounds=bounds, **options)
+    adapted: Evaluator
+    if isinstance(target, Evaluator):
+        if not options and higher_is_better is None and bounds is None:
+            return target
+        adapted = target.with_options(**options)
+    elif isinstance(target, type):
+        raise InputError(f"{target.__name__} is a class. Pass an instance: {target.__name__}().")
+    elif isinstance(target, RunEvaluator):
+        names = target.feedback_keys or [_name(target)]
+        adapted = _ForeignRuns(target, names, **options)
+        adapted.higher_is_better = None
+    elif isinstance(target, StringEvaluator):
+        adapted = _ForeignStrings(target, **options)
+        adapted.higher_is_better = None
+    elif callable(target):
+        is_async = any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))
+        adapted = (_AsyncFunction if is_async else _SyncFunction)(target, _keys(target), **options)
+    else:
+        raise InputError(f"{target!r:.80} is not an evaluator or a function.")
+    if higher_is_better is not None:
+        adapted.higher_is_better = higher_is_better
+    if bounds is not None:
+        adapted.bounds = bounds
+    return adapted
+
+
+def _keys(function: Any) -> list[str]:
+    """The keys that LangSmith can read from a function's source, or else its name."""
+    try:
+        return run_evaluator(function).feedback_keys or [_name(function)]
+    except (ValueError, TypeError, AttributeError):  # not one of LangSmith's signatures
+        return [_name(function)]
+
+
+def _name(target: Any) -> str:
+    target = target.func if isinstance(target, partial) else target
+    return str(getattr(target, "__name__", type(target).__name__)).strip("<>")

@@ -1,0 +1,98 @@
+"""Finding the field that is meant in a run's inputs, outputs or reference."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.core.text import read_message, read_messages
+
+WHOLE = "*"
+"""As a key: every field, as JSON."""
+
+CONTEXT_NAMES = ("context", "contexts", "retrieved_contexts", "source_documents")
+ABSENT: Any = object()
+
+# The option that names each kind of field, how a message calls the record, and the usual names.
+_KINDS = {
+    "prediction_key": ("The run has outputs", ("output", "prediction")),
+    "input_key": ("The run has inputs", ("input",)),
+    "reference_key": ("The example has outputs", ("output", "reference")),
+}
+
+
+def lookup(record: Any, path: str) -> Any:
+    """The field with this name, or at this dotted path. `ABSENT` where there is none."""
+    if not isinstance(record, Mapping):
+        record = record.model_dump() if hasattr(record, "model_dump") else {}
+    if path in record:
+        return record[path]
+    head, _, rest = path.partition(".")
+    if rest and head in record:
+        return lookup(record[head], rest)
+    # Runners wrap whatever is not a dict in one field.
+    if len(record) == 1 and (wrapper := next(iter(record))) in ("output", "input"):
+        return lookup(record[wrapper], path)
+    return ABSENT
+
+
+def pick(
+    record: Any, option: str, key: str | None, metadata: Mapping[str, Any], context_key: str | None
+) -> Any:
+    """The value in `record` that `option` (such as "prediction_key") stands for.
+
+    A `key` may also name a metadata column. Without one, the context is set aside and the
+    field must be the only one left or have a usual name.
+    """
+    subject, usual = _KINDS[option]
+    if key == WHOLE:
+        return record
+    if key is not None:
+        for source in (record, metadata):
+            if (found := lookup(source, key)) is not ABSENT:
+                return found
+    if not isinstance(record, dict):
+        return record
+    if key is not None:
+        raise EvaluationError(
+            ErrorKind.MISSING_FIELD,
+            f"{subject} {listed(record)}, but no {key!r}. Set {option}= to one of them.",
+        )
+    if len(record) == 1 and usual[0] in record:
+        return record[usual[0]]
+    if (found := _model_traffic(record)) is not ABSENT:
+        return found
+    names = [name for name in record if name not in CONTEXT_NAMES and name != context_key]
+    for name in usual:
+        if name in names:
+            return record[name]
+    if len(names) > 1:
+        raise EvaluationError(
+            ErrorKind.AMBIGUOUS_FIELD,
+            f"{subject} {listed(names)}. Pass {option}= to say which one to use, "
+            f"or {option}={WHOLE!r} for all of them as JSON.",
+        )
+    return record[names[0]] if names else None
+
+
+def _model_traffic(record: dict[str, Any]) -> Any:
+    """The message, generation or prompt in the record of a model or graph."""
+    if read_message(record):
+        return record
+    if (generations := record.get("generations")) and isinstance(generations, list):
+        first = generations[0][0] if isinstance(generations[0], list) else generations[0]
+        if isinstance(first, Mapping):
+            return first.get("message") or first.get("text")
+    choices = record.get("choices")
+    if choices and isinstance(choices, list) and read_message(lookup(choices[0], "message")):
+        return lookup(choices[0], "message")
+    if read_messages(record.get("messages")):
+        return record["messages"]
+    if isinstance(prompts := record.get("prompts"), list) and len(prompts) == 1:
+        return prompts[0]
+    return ABSENT
+
+
+def listed(names: Any) -> str:
+    """Names for a message: 'a', 'b' and 'c'."""
+    *most, last = [repr(name) for name in names] or ["(none)"]
+    return f"{', '.join(most)} and {last}" if most else last

@@ -1,0 +1,100 @@
+"""Tracing an evaluation, and keeping that trace with the client of the run being graded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from uuid import UUID
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import (
+    ensure_config,
+    get_callback_manager_for_config,
+    patch_config,
+    var_child_runnable_config,
+)
+from langchain_core.tracers.context import tracing_v2_callback_var
+from langchain_core.tracers.langchain import LangChainTracer
+from langsmith import Client, get_tracing_context, tracing_context
+
+T = TypeVar("T")
+EVALUATORS_PROJECT = "evaluators"
+
+
+@dataclass
+class Span:
+    """Set `outputs` before the span ends. `run_id` is None unless LangSmith records the span."""
+
+    run_id: UUID | None = None
+    outputs: Any = None
+
+
+@contextmanager
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def span(name: str, inputs: Any, config: RunnableConfig | None = None) -> Iterator[Span]:
+    """Report a step to the callbacks. Runnables called inside it become its children."""
+    config = ensure_config(config)
+    manager = get_callback_manager_for_config(config)
+    current = Span()
+    if not manager.handlers:
+        yield current
+        return
+    run = manager.on_chain_start(
+        None, inputs, name=config.get("run_name") or name, run_id=config.pop("run_id", None)
+    )
+    if any(isinstance(handler, LangChainTracer) for handler in manager.handlers):
+        current.run_id = run.run_id
+    try:
+        with _setting(var_child_runnable_config, patch_config(config, callbacks=run.get_child())):
+            yield current
+    except BaseException as error:
+        run.on_chain_error(error)
+        raise
+    run.on_chain_end(current.outputs)
+
+
+@contextmanager
+def tracing_to(client: Client | None, project: str = EVALUATORS_PROJECT) -> Iterator[None]:
+    """Trace the block to `client` alone, or nowhere, whatever the caller or environment set."""
+    with (
+        _setting(var_child_runnable_config, None),
+        _setting(tracing_v2_callback_var, None),
+        tracing_context(
+            enabled=client is not None, client=client, project_name=project, parent=False
+        ),
+    ):
+        yield
+
+
+def runner_client(run: Any) -> Client | None:
+    """The client of the runner that asks for this run to be graded, if there is one."""
+    if tracer := tracing_v2_callback_var.get():  # run_on_dataset and EvaluatorCallbackHandler
+        return tracer.client
+    client: Client | None = get_tracing_context()["client"] or getattr(run, "ls_client", None)
+    return client
+
+
+@contextmanager
+def grading(run: Any) -> Iterator[None]:
+    """Keep all that is traced in the block with the client of the runner.
+
+    `run_on_dataset` gives its client to LangChain's tracer only, so `@traceable` code would use
+    the default one. LangChain's tracer in turn uploads even with `upload_results=False`.
+    """
+    context, tracer = get_tracing_context(), tracing_v2_callback_var.get()
+    context["client"] = runner_client(run)
+    if tracer:
+        context.update(project_name=tracer.project_name, address=None)
+    elif context["enabled"] == "local":
+        context["enabled"] = False
+    with _setting(var_child_runnable_config, None), tracing_context(**context):
+        yield

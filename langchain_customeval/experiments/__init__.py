@@ -1,0 +1,1 @@
+"""Data sets, running, comparing and calibrating."""

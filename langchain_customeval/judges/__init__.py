@@ -1,0 +1,1 @@
+"""The one LLM judge and the evaluators built on it."""

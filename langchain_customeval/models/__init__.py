@@ -1,0 +1,1 @@
+"""Evaluators on local models (extra `local`)."""

@@ -1,0 +1,1 @@
+"""The loopback server: LangSmith's API, the viewer and `LocalClient`."""

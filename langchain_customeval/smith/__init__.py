@@ -1,0 +1,1 @@
+"""Pushing to LangSmith, and scoring traced runs and live traffic."""

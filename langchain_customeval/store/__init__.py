@@ -1,0 +1,1 @@
+"""The SQLite store and the reply cache. All SQL is here."""
