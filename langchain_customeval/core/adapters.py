@@ -79,9 +79,9 @@ class _Adapted(Evaluator):
         return [Metric(name, self.higher_is_better, self.bounds) for name in self._names]
 
     def _settings(self) -> Mapping[str, Any]:
-        return {"target": self._given["target"]}
+        return {"target": self._constructor_args["target"]}
 
-    def _read(self, result: Any) -> list[Score]:
+    def _to_scores(self, result: Any) -> list[Score]:
         if isinstance(result, Mapping) and "results" in result:
             result = result["results"]
         items = [_plain(item) for item in (result if isinstance(result, list) else [result])]

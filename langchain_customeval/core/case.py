@@ -13,6 +13,7 @@ from langchain_customeval.core.text import (
     is_content_blocks,
     read_message,
     read_messages,
+    since_user,
     transcript,
 )
 
@@ -45,6 +46,7 @@ class Case:
         given_context: A context that came with the data. One in `outputs` replaces it.
         error: What the application raised, if it did.
         latency: The application's time in seconds, where it was run or traced.
+        usage: The tokens that it used, by model, where `evaluate` ran it.
         repeat: Which repeat of its example this is, from 0.
     """
 
@@ -55,6 +57,7 @@ class Case:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None
     latency: float | None = None
+    usage: Mapping[str, Any] | None = None
     repeat: int = 0
     run: "Run | None" = None
     example: "Example | None" = None
@@ -179,6 +182,11 @@ class Case:
         produced = self._produced
         # A graph's output repeats its input.
         return produced if any(m.role == "user" for m in produced) else given + produced
+
+    @property
+    def turn(self) -> list[Message]:
+        """What the application added since the user last spoke."""
+        return since_user(self._produced)
 
     @cached_property
     def _produced(self) -> list[Message]:

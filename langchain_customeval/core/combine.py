@@ -18,7 +18,7 @@ class Combined(Evaluator):
 
     evaluation_name = "combined"
     returns_many = True
-    _written = ("grade",)
+    _authored = ("grade",)
 
     def __init__(self, members: Sequence[Evaluator]) -> None:
         self.members = list(members)

@@ -66,11 +66,11 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Result:
         """Grade a prediction, or a dict with `prediction`, `input`, `reference` and `context`."""
         with span(self.evaluation_name, input, config) as step:
-            return self._result(self.grade(Case.from_value(input)), step)
+            return self._to_result(self.grade(Case.from_value(input)), step)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Result:
         with span(self.evaluation_name, input, config) as step:
-            return self._result(await self.agrade(Case.from_value(input)), step)
+            return self._to_result(await self.agrade(Case.from_value(input)), step)
 
     def batch(self, inputs: list[Any], config: Configs = None, **_: Any) -> list[Result]:
         if self.blocking:
@@ -84,7 +84,7 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
         jobs = list(zip(inputs, configs, strict=True))
         return await map_bounded(lambda job: self.ainvoke(*job), jobs, limit)
 
-    def _result(self, scores: list[Score], step: Span) -> Result:
+    def _to_result(self, scores: list[Score], step: Span) -> Result:
         results = [score.to_dict() for score in shown(scores)]
         result = {"results": results} if self._gives_many(scores) else results[0]
         step.outputs = result
@@ -109,13 +109,13 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
     ) -> Feedback:
         """Grade a traced run. The evaluator's own trace is linked to the feedback."""
         with self._run_span(run, example, evaluator_run_id) as (case, step):
-            return self._feedback(self.grade(case), step, run)
+            return self._to_feedback(self.grade(case), step, run)
 
     async def aevaluate_run(
         self, run: Run, example: Example | None = None, evaluator_run_id: UUID | None = None
     ) -> Feedback:
         with self._run_span(run, example, evaluator_run_id) as (case, step):
-            return self._feedback(await self.agrade(case), step, run)
+            return self._to_feedback(await self.agrade(case), step, run)
 
     def __call__(self, run: Run, example: Example | None = None) -> Feedback:
         return self.evaluate_run(run, example)
@@ -133,8 +133,8 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
         ):
             yield case, step
 
-    def _feedback(self, scores: list[Score], step: Span, run: Run) -> Feedback:
-        self._result(scores, step)
+    def _to_feedback(self, scores: list[Score], step: Span, run: Run) -> Feedback:
+        self._to_result(scores, step)
         client = runner_client(run)
         hosted = client is not None and not getattr(client, "keeps_any_score", False)
         metrics = {score.key: self.metric(score.key) for score in scores}

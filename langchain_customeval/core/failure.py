@@ -38,6 +38,7 @@ class ErrorKind(StrEnum):
     QUOTA = "quota"
     # The run
     BUDGET = "budget"
+    STORE = "store"
     DRY_RUN = "dry_run"
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from langchain_customeval.core.failure import ErrorKind, Failure
+from langchain_customeval.core.normalize import well_formed
 from langchain_customeval.core.score import Metric, Score
-from langchain_customeval.core.text import well_formed
 
 if TYPE_CHECKING:
     from langsmith.evaluation import EvaluationResult
@@ -44,6 +44,7 @@ def to_feedback(
 
     visible = shown(scores)
     left_out = [described(s) for s in scores if not any(s is other for other in visible)]
+    traced = {"trace_id": str(source_run_id)} if source_run_id else {}
     results: list[EvaluationResult] = []
     for score in visible:
         number, value = score.score, score.details.get("value")
@@ -52,7 +53,7 @@ def to_feedback(
         info = {
             "metric": described(score),
             "score": score.score,
-            "details": score.details,
+            "details": {**score.details, **traced},
             "not_applicable": [] if results else left_out,
         }
         results.append(
@@ -79,7 +80,10 @@ def from_feedback(feedback: Mapping[str, Any]) -> list[tuple[Metric, Score]]:
     if info := source.get(INFO_KEY):
         error = source.get("error")
         failure = Failure(ErrorKind(error["kind"]), error["message"]) if error else None
-        own = Score(key, info["score"], comment, failure, info["details"])
+        exact, sent = info["score"], feedback.get("score")
+        if sent is not None and (exact is None or abs(sent - exact) > 1e-4):
+            exact, failure = sent, None  # someone corrected the score since
+        own = Score(key, exact, comment, failure, info["details"])
         left_out = map(Metric.from_dict, info["not_applicable"])
         return [(Metric.from_dict(info["metric"]), own), *((m, Score(m.key)) for m in left_out)]
     score, value = feedback.get("score"), feedback.get("value")

@@ -33,7 +33,7 @@ _OPERATIONAL = frozenset(
         "timeout",
     }
 )
-_DERIVED = ("_batcher", "_field_keys", "_by_name", "_reads", "metrics", "fingerprint")
+_DERIVED = ("_batcher", "_field_keys", "_by_name", "_argument_plan", "metrics", "fingerprint")
 
 
 class Options(TypedDict, total=False):
@@ -64,6 +64,8 @@ class Grader:
     requires_context: bool = False
     blocking: bool = True
     """False promises that the sync method is quick and does no I/O: no thread, no trace."""
+    reads_usage: bool = False
+    """True has `evaluate` record the application's tokens in `Case.usage`."""
     calls_judge: bool = False
     """True promises that grading heeds `Scope.estimate`, so a dry run may call it."""
 
@@ -73,18 +75,18 @@ class Grader:
     reference_key: str | None = None
     context_key: str | None = None
 
-    _written: ClassVar[tuple[str, ...]] = ()
-    _given: dict[str, Any]
+    _authored: ClassVar[tuple[str, ...]] = ()
+    _constructor_args: dict[str, Any]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if written := tuple(name for name in _METHODS if name in vars(cls)):
-            cls._written = written
+            cls._authored = written
             if not _is_ours(cls) and "blocking" not in vars(cls):
                 cls.blocking = True  # a parent's promise does not cover this method
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        if not cls._written:
+        if not cls._authored:
             raise TypeError(f"{cls.__name__} must define one of {', '.join(_METHODS)}.")
         self = super().__new__(cls)
         # Taken from the arguments, because attributes may also hold state such as counters.
@@ -92,7 +94,7 @@ class Grader:
             map(str, range(len(args)))
         )
         given = {**dict(zip(names, args, strict=False)), **kwargs}
-        self._given = {k: describe(v) for k, v in given.items() if k not in _OPERATIONAL}
+        self._constructor_args = {k: describe(v) for k, v in given.items() if k not in _OPERATIONAL}
         return self
 
     def __init__(self, **options: Unpack[Options]) -> None:
@@ -113,13 +115,13 @@ class Grader:
 
     def _evaluate_strings(self, *_: Any, **arguments: Any) -> Any:
         """Grade one case. Takes any of prediction, input, reference, context and case."""
-        if _BATCH in self._written:
+        if _BATCH in self._authored:
             return self._batcher.submit(arguments["case"]).result()
         return run_sync(self._aevaluate_strings(**arguments))
 
     async def _aevaluate_strings(self, *_: Any, **arguments: Any) -> Any:
         """The async form of `_evaluate_strings`."""
-        if _BATCH in self._written:
+        if _BATCH in self._authored:
             return await asyncio.wrap_future(self._batcher.submit(arguments["case"]))
         return await in_thread(self._evaluate_strings, **arguments)
 
@@ -140,7 +142,7 @@ class Grader:
 
     def _settings(self) -> Mapping[str, Any]:
         """All that affects a score. By default, the constructor's arguments."""
-        return self._given
+        return self._constructor_args
 
     # What runners call.
 
@@ -148,7 +150,7 @@ class Grader:
     def fingerprint(self) -> str:
         """Changes when the settings change, or the code of a user's own evaluator."""
         cls = type(self)
-        code = None if _is_ours(cls) else [getattr(cls, name) for name in cls._written]
+        code = None if _is_ours(cls) else [getattr(cls, name) for name in cls._authored]
         settings = {k: v for k, v in self._settings().items() if k not in Options.__annotations__}
         return fingerprint(cls.__name__, code, settings, self._field_keys)
 
@@ -160,25 +162,27 @@ class Grader:
     @property
     def batched(self) -> bool:
         """Whether calls are gathered into batches, so that more in flight is faster."""
-        return _BATCH in self._written
+        return _BATCH in self._authored
 
     def grade(self, case: Case) -> list[Score]:
         """Score a case. A failure gives unscored results and is never raised."""
         try:
-            if self._written[0] == _ASYNC:
-                return self._read(run_sync(self._aevaluate_strings(**self._arguments(case))))
-            return self._read(self._evaluate_strings(**self._arguments(case)))
+            if self._authored[0] == _ASYNC:
+                return self._to_scores(
+                    run_sync(self._aevaluate_strings(**self._arguments_for(case)))
+                )
+            return self._to_scores(self._evaluate_strings(**self._arguments_for(case)))
         except Exception as error:
-            return self._unscored(error)
+            return self._failed_scores(error)
 
     async def agrade(self, case: Case) -> list[Score]:
         """The async form of `grade`."""
-        if self._written == (_SYNC,):
+        if self._authored == (_SYNC,):
             return await in_thread(self.grade, case) if self.blocking else self.grade(case)
         try:
-            return self._read(await self._aevaluate_strings(**self._arguments(case)))
+            return self._to_scores(await self._aevaluate_strings(**self._arguments_for(case)))
         except Exception as error:
-            return self._unscored(error)
+            return self._failed_scores(error)
 
     @cached_property
     def _batcher(self) -> Batcher[Case]:
@@ -201,9 +205,9 @@ class Grader:
         }
 
     @cached_property
-    def _reads(self) -> list[tuple[str, bool, bool]]:
+    def _argument_plan(self) -> list[tuple[str, bool, bool]]:
         """Each argument to look for, whether it must be there, and whether the method takes it."""
-        parameters = inspect.signature(getattr(self, self._written[0])).parameters.values()
+        parameters = inspect.signature(getattr(self, self._authored[0])).parameters.values()
         rest = [p.name for p in parameters if p.kind is p.VAR_KEYWORD]
         taken = {p.name for p in parameters}
         if self.batched:
@@ -213,7 +217,7 @@ class Grader:
         needed = {name for name in _ARGUMENTS if getattr(self, f"requires_{name}", False)}
         return [(n, n in needed, n in taken) for n in _ARGUMENTS if n in needed | taken]
 
-    def _arguments(self, case: Case) -> dict[str, Any]:
+    def _arguments_for(self, case: Case) -> dict[str, Any]:
         if case.error is not None:
             cause = redact(
                 case.error.partition("Traceback (most recent call last)")[0].strip() or case.error
@@ -222,7 +226,7 @@ class Grader:
         if self._field_keys != NO_KEYS:
             case = case.with_keys(self._field_keys)
         arguments = {}
-        for name, needed, taken in self._reads:
+        for name, needed, taken in self._argument_plan:
             try:
                 value = case if name == "case" else getattr(case, name)
             except EvaluationError:
@@ -239,7 +243,7 @@ class Grader:
                 arguments[name] = value
         return arguments
 
-    def _read(self, result: Any) -> list[Score]:
+    def _to_scores(self, result: Any) -> list[Score]:
         metrics = self.metrics
         if not (isinstance(result, dict) and "results" in result):
             if len(metrics) == 1:
@@ -259,7 +263,7 @@ class Grader:
         ]
         return declared + list(found.values())
 
-    def _unscored(self, error: Exception) -> list[Score]:
+    def _failed_scores(self, error: Exception) -> list[Score]:
         failure = Failure.of(error)
         details = error.details if isinstance(error, EvaluationError) else {}
         shared = {name: value for name, value in details.items() if name != "usage"}

@@ -61,7 +61,8 @@ class Score:
         details: What else the evaluator found. These names have a fixed meaning: `value` (a
             label), `usage` (`requests`, `input_tokens`, `output_tokens` and `cost`, on one
             score per request), `model`, `prompt_version`, `prompt`, `reply`, `cached`,
-            `confidence` and `unsupported` (sentences of the prediction, verbatim).
+            `trace_id`, `probability` (of a pass) and
+            `unsupported` (sentences of the prediction, verbatim).
     """
 
     key: str

@@ -1,8 +1,7 @@
-"""Turning whatever an application returns into text, and normalising text."""
+"""Turning whatever an application returns into text."""
 
 import dataclasses
 import json
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -152,6 +151,12 @@ def as_text(value: Any) -> str:
     return plain if isinstance(plain, str) else to_json(plain)
 
 
+def since_user(messages: list[Message]) -> list[Message]:
+    """The messages after the user's last one."""
+    last = max((index for index, m in enumerate(messages) if m.role == "user"), default=-1)
+    return messages[last + 1 :]
+
+
 def transcript(messages: list[Message]) -> str:
     """A conversation as text, one `role: text` entry a message."""
     return "\n".join(f"{message.role}: {message.readable}" for message in messages)
@@ -177,13 +182,10 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=jsonable)
 
 
-def well_formed(text: str) -> str:
-    """Replace lone surrogates, which UTF-8 and so every HTTP body and tokenizer reject."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def fold(text: str) -> str:
-    """Make texts that differ only in letter case or Unicode form equal."""
-    if text.isascii():
-        return text.lower()
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+def same_json(a: Any, b: Any) -> bool:
+    """Equality in which 1 equals 1.0, but not True as it does in Python."""
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        return a.keys() == b.keys() and all(same_json(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same_json, a, b))
+    return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from uuid import UUID
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import (
     ensure_config,
@@ -18,6 +19,8 @@ from langchain_core.tracers.context import tracing_v2_callback_var
 from langchain_core.tracers.langchain import LangChainTracer
 from langsmith import Client, get_tracing_context, tracing_context
 
+from langchain_customeval.core.secrets import redact
+
 T = TypeVar("T")
 EVALUATORS_PROJECT = "evaluators"
 
@@ -28,6 +31,23 @@ class Span:
 
     run_id: UUID | None = None
     outputs: Any = None
+
+
+class _MaskKeys(BaseCallbackHandler):
+    """Goes before the tracer, which records a provider's error word for word, key included."""
+
+    run_inline = True
+
+    def on_llm_error(self, error: BaseException, **_: Any) -> None:
+        cause: BaseException | None = error
+        while cause is not None:
+            cause.args = tuple(redact(a) if isinstance(a, str) else a for a in cause.args)
+            cause = cause.__cause__ or cause.__context__
+
+    on_chain_error = on_llm_error
+
+
+_MASK_KEYS = _MaskKeys()
 
 
 @contextmanager
@@ -53,8 +73,11 @@ def span(name: str, inputs: Any, config: RunnableConfig | None = None) -> Iterat
     )
     if any(isinstance(handler, LangChainTracer) for handler in manager.handlers):
         current.run_id = run.run_id
+    children = run.get_child()
+    children.handlers.insert(0, _MASK_KEYS)
+    children.inheritable_handlers.insert(0, _MASK_KEYS)
     try:
-        with _setting(var_child_runnable_config, patch_config(config, callbacks=run.get_child())):
+        with _setting(var_child_runnable_config, patch_config(config, callbacks=children)):
             yield current
     except BaseException as error:
         run.on_chain_error(error)

@@ -1,0 +1,189 @@
+"""The base of custom providers."""
+
+import inspect
+import logging
+from abc import abstractmethod
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Unpack
+
+from langchain_core.messages import AIMessage
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import RunnableLambda
+
+from langchain_customeval.core.case import Case
+from langchain_customeval.core.evaluator import Evaluator
+from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.core.fingerprint import fingerprint
+from langchain_customeval.core.score import UNIT
+from langchain_customeval.core.text import as_text, to_json
+from langchain_customeval.judges.base import JudgeOptions, reference_text, split_options
+from langchain_customeval.judges.judge import Answer, Judge, Question
+from langchain_customeval.judges.model import LLM, Reply
+from langchain_customeval.judges.prompt import JudgePrompt, delimit
+from langchain_customeval.judges.reply_text import VERDICT_KEY
+from langchain_customeval.judges.scale import Range
+from langchain_customeval.judges.verdicts import Verdict, read_verdict
+from langchain_customeval.providers.schemas import EvaluationConfig, EvaluationResult
+
+MATCH_LEVELS = Range(0, 5)
+
+
+class BaseEvaluator(Evaluator):
+    """Write `build_prompt` and `call_llm` to make any service a judge.
+
+    The judge around them reads the verdict, asks again once if it cannot, retries what waiting
+    can help, and caches. A `call_llm` with a tenacity `@retry` of its own is not retried again.
+    It is an `Evaluator` too, with the key `match_level` as 0-1.
+    """
+
+    evaluation_name = "match_level"
+    requires_reference = True
+    calls_judge = True
+    bounds = UNIT
+    question = Question(JudgePrompt())
+
+    def __init__(
+        self,
+        config: EvaluationConfig | None = None,
+        logger: logging.Logger | None = None,
+        **options: Unpack[JudgeOptions],
+    ) -> None:
+        common, self._judge_settings = split_options(options)
+        super().__init__(**common)
+        self.config = config or EvaluationConfig()
+        self.logger = logger or logging.getLogger("langchain_customeval.providers")
+
+    @abstractmethod
+    def build_prompt(self, generated_text: str, expected_text: str) -> str:
+        """The prompt, which asks for JSON with `match_level` (0-5) and `justification`.
+
+        Add a parameter `user_message` to place the user's message yourself.
+        """
+
+    @abstractmethod
+    async def call_llm(self, prompt: str) -> dict[str, Any] | str:
+        """Return the parsed dict, the reply as text, or `{"error": ..., "details": ...}`."""
+
+    @staticmethod
+    def delimit(**texts: str) -> str:
+        """For `build_prompt`: each text between tags of its name, which it cannot close."""
+        return "\n".join(delimit(texts).values())
+
+    def _parse_json_output(self, output: str) -> dict[str, Any]:
+        """Read the verdict from fenced, wrapped or sloppy JSON, or return an error dict."""
+        try:
+            verdict = read_verdict(as_text(output), MATCH_LEVELS)
+        except EvaluationError as error:
+            return {"error": error.kind.value, "details": error.message, "reply": output}
+        others = {k: v for k, v in verdict.fields.items() if not VERDICT_KEY.fullmatch(k)}
+        return {**others, "match_level": verdict.value, "justification": verdict.reasoning}
+
+    async def evaluate(
+        self, generated_text: str, expected_text: str, user_message: str | None = None
+    ) -> EvaluationResult:
+        """Rate one text against the expected one. A failure is returned, not raised."""
+        case = Case(user_message, generated_text, expected_text)
+        [score] = await self.agrade(case)
+        details, usage = score.details, score.details.get("usage", {})
+        if score.error:
+            self.logger.warning("%s gave no verdict: %s", type(self).__name__, score.error.message)
+        metadata = {
+            "inputTokens": usage.get("input_tokens", 0),
+            "outputTokens": usage.get("output_tokens", 0),
+            "model": details.get("model") or self.config.model_id,
+            "timestamp": datetime.now(UTC).isoformat(),
+            **({"reply": details["reply"]} if score.error and "reply" in details else {}),
+            **details.get("metadata", {}),
+        }
+        return EvaluationResult(
+            match_level=details.get("raw_score"),
+            justification=score.reasoning or "",
+            metadata=metadata,
+            error=score.error.to_dict() if score.error else None,
+        )
+
+    async def _aevaluate_strings(
+        self, *, prediction: str, input: str | None, case: Case
+    ) -> dict[str, Any]:
+        expected = reference_text(case) or ""
+        if "user_message" in inspect.signature(self.build_prompt).parameters:
+            prompt = self.build_prompt(prediction, expected, user_message=input)  # type: ignore[call-arg]
+        else:
+            prompt = self.build_prompt(prediction, expected)
+            if input:
+                prompt += f"\n\nBoth texts answer this message:\n{self.delimit(message=input)}"
+        answer = await self._ask(prompt, prediction, case.repeat)
+        verdict, metadata = answer.value
+        return {
+            "score": MATCH_LEVELS.to_unit(verdict.value),
+            "reasoning": verdict.reasoning,
+            "raw_score": verdict.value,
+            "metadata": metadata,
+            **answer.details,
+        }
+
+    async def _ask(
+        self, prompt: str, graded: str = "", repeat: int = 0
+    ) -> Answer[tuple[Verdict, dict[str, Any]]]:
+        def read(reply: Reply) -> tuple[Verdict, dict[str, Any]]:
+            verdict = read_verdict(reply.text, MATCH_LEVELS, cut_off=reply.cut_off, graded=graded)
+            return verdict, reply.metadata or {}
+
+        return await self.judge.ask(self.question, {"prompt": prompt}, read, draw=(repeat, 0))
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self._llm(), **self._judge_settings)
+
+    def _llm(self) -> LLM:
+        return _ProviderModel(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "judge"}
+
+    def _settings(self) -> Mapping[str, Any]:
+        code = [type(self).build_prompt, type(self).call_llm]
+        return {
+            **self._constructor_args,
+            "config": [self.config.model_id, self.config.llm_config],
+            "code": code,
+        }
+
+
+class _ProviderModel(RunnableLambda[PromptValue, AIMessage]):
+    """A provider's `call_llm` as the model of the judge's chain."""
+
+    async_only = True
+
+    def __init__(self, provider: BaseEvaluator) -> None:
+        super().__init__(self._call, name=type(provider).__name__)
+        self.provider = provider
+        self.model_name, self.api_url = provider.config.model_id, provider.config.api_url
+        self.fingerprint = fingerprint(provider.fingerprint, self.api_url)
+
+    async def _call(self, prompt: PromptValue) -> AIMessage:
+        result: Any = await self.provider.call_llm(as_text(prompt.to_messages()[0]))
+        if isinstance(result, AIMessage):
+            return result
+        if not isinstance(result, Mapping):
+            return AIMessage(as_text(result))
+        fields = dict(result)
+        given = fields.pop("metadata", None)
+        metadata = dict(given) if isinstance(given, Mapping) else {}
+        if fields.get("error") and "reply" not in fields:
+            cause = f"{fields['error']}: {fields.get('details') or ''}".rstrip(": ")
+            raise EvaluationError(ErrorKind.PROVIDER_ERROR, f"The provider reported: {cause}")
+        # A reply that _parse_json_output could not read goes back as it came, to be asked again.
+        text = as_text(fields["reply"]) if fields.get("error") else to_json(fields)
+        about = {"provider_metadata": metadata, "model_name": metadata.get("model")}
+        message = AIMessage(text, response_metadata=about)
+        used = metadata.get("inputTokens"), metadata.get("outputTokens")
+        if isinstance(used[0], int) and isinstance(used[1], int):
+            message.usage_metadata = {
+                "input_tokens": used[0],
+                "output_tokens": used[1],
+                "total_tokens": used[0] + used[1],
+            }
+        return message
