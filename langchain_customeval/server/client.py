@@ -1,0 +1,111 @@
+"""A LangSmith client that needs no account."""
+
+import os
+import weakref
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import Any, Self
+
+import requests
+from langchain_core.tracers.context import tracing_v2_callback_var
+from langsmith import get_tracing_context, tracing_context
+from langsmith.schemas import Example, Feedback, TracerSession
+
+from langchain_customeval.core.failure import InputError
+from langchain_customeval.server.api import INFO
+from langchain_customeval.server.loopback import LoopbackServer
+from langchain_customeval.smith.client import SmithClient
+from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
+from langchain_customeval.store.store import Store
+
+_diverted: ContextVar[AbstractContextManager[None] | None] = ContextVar(
+    "customeval_diverted", default=None
+)
+
+
+class LocalClient(SmithClient):
+    """A real `langsmith.Client` whose server is a thread of this process, over one SQLite file.
+
+    LangSmith's runners work with it unchanged, and nothing that they record leaves the machine,
+    whatever `LANGSMITH_*` and proxy variables say. It closes at exit, or with `close()` or `with`.
+
+    Args:
+        folder: The store, which `evaluate` and the `customeval` command share.
+    """
+
+    keeps_any_score = True
+
+    def __init__(self, folder: Folder = DEFAULT_FOLDER) -> None:
+        for name in ("LANGSMITH_RUNS_ENDPOINTS", "LANGCHAIN_RUNS_ENDPOINTS"):
+            if os.environ.get(name, "").strip():
+                raise InputError(
+                    f"{name} would send the runs of a local experiment elsewhere. Unset it to "
+                    f"use LocalClient."
+                )
+        self.store = Store(folder)
+        self.server = LoopbackServer(self.store)
+        self._stop_server = weakref.finalize(self, self.server.close)
+        self._stop_server.atexit = False  # feedback may still be flushed at exit
+        session = requests.Session()
+        session.trust_env = False  # or a proxy would get the traffic
+        # Every argument here overrides a variable that would divert, drop or blank records.
+        super().__init__(
+            self.server.api_url,
+            api_key=self.server.api_key,
+            web_url=self.server.web_url,
+            session=session,
+            info=INFO,
+            auto_batch_tracing=False,
+            tracing_mode="langsmith",
+            tracing_sampling_rate=1.0,
+            hide_inputs=False,
+            hide_outputs=False,
+            hide_metadata=False,
+            omit_traced_runtime_info=True,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self, *args: Any, **kwargs: Any) -> None:
+        """Stop the server. Everything is already saved."""
+        super().close(*args, **kwargs)
+        self._stop_server()
+        self.store.database.close()
+
+    # `run_on_dataset` hides its client from `@run_evaluator` and `@traceable` evaluators, which
+    # would then trace to the default endpoint. Just before each evaluator it reads the example,
+    # and just after, it sends the feedback. In between, this client is the one in context.
+
+    def read_example(self, *args: Any, **kwargs: Any) -> Example:
+        example = super().read_example(*args, **kwargs)
+        tracer = tracing_v2_callback_var.get()
+        if tracer is not None and tracer.client is self and "eval" in tracer.tags:
+            _end_diversion()
+            context = get_tracing_context()
+            if context["client"] is not self:
+                context.update(client=self, project_name=tracer.project_name, address=None)
+                diversion = tracing_context(**context)
+                diversion.__enter__()
+                _diverted.set(diversion)
+        return example
+
+    def create_feedback(self, *args: Any, **kwargs: Any) -> Feedback:
+        _end_diversion()
+        return super().create_feedback(*args, **kwargs)
+
+    def _project_id(self, run_id: str) -> Any:
+        return self.store.traces.project_of(run_id)
+
+    def update_project(self, *args: Any, **kwargs: Any) -> TracerSession:
+        _end_diversion()  # the last evaluator may have raised
+        return super().update_project(*args, **kwargs)
+
+
+def _end_diversion() -> None:
+    if diversion := _diverted.get():
+        _diverted.set(None)
+        diversion.__exit__(None, None, None)

@@ -1,0 +1,127 @@
+"""One SQLite file, shared by threads and processes."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from langchain_customeval.core.codec import loads
+from langchain_customeval.core.failure import InputError
+
+Folder = str | os.PathLike[str]
+DEFAULT_FOLDER = ".customeval"
+_BUSY_SECONDS = 60
+
+
+class StoreError(InputError):
+    """The store cannot be opened, or a name in it is taken or unknown."""
+
+
+class TakenError(StoreError):
+    pass
+
+
+class NotFoundError(StoreError):
+    pass
+
+
+def timestamp(moment: str | None = None) -> str:
+    """Now, or an ISO time, in one UTC form that sorts as text."""
+    parsed = datetime.fromisoformat(moment) if moment else datetime.now(UTC)
+    aware = parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    return aware.isoformat(timespec="microseconds")
+
+
+class Database:
+    """A write-ahead log makes each transaction whole or absent after a hard kill."""
+
+    def __init__(self, path: Path, schema: str, version: int) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        try:
+            _make_folder(path.parent)
+            self._connection = sqlite3.connect(
+                path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self.close = weakref.finalize(self, self._connection.close)
+            self.close.atexit = False  # a daemon thread may still be writing
+            found = self.value("PRAGMA user_version")
+            if found > version:
+                raise StoreError(
+                    f"{path} has format version {found}, and this release reads up to {version}. "
+                    "Upgrade langchain-customeval."
+                )
+            self._connection.execute("PRAGMA synchronous = NORMAL")
+            if not found:
+                self._create(schema, version)
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"Cannot open the store at {path}: {error}.") from error
+
+    def _create(self, schema: str, version: int) -> None:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait for its lock here, as it does everywhere else.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        with self.transaction() as connection:
+            if not self.value("PRAGMA user_version"):  # another process may have been first
+                for statement in schema.split(";\n"):
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {version}")
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Write all or nothing. A transaction inside another is part of it."""
+        with self._lock:
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield self._connection
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._lock:
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.query(sql, parameters)
+        return rows[0][0] if rows else None
+
+    def documents(self, sql: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
+        return [loads(row[0]) for row in self.query(sql, parameters)]
+
+
+def where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
+    """A WHERE clause from SQL fragments and their values. None leaves a fragment out.
+
+    A column name with a list means "is one of".
+    """
+    parts, values = ["1"], []
+    for fragment, value in conditions.items():
+        if isinstance(value, list):
+            parts.append(f"{fragment} IN ({', '.join('?' * len(value))})")
+            values += value
+        elif value is not None:
+            parts.append(fragment)
+            values += [value] * fragment.count("?")
+    return " AND ".join(parts), values
+
+
+def _make_folder(folder: Path) -> None:
+    # A folder that already holds other things is the user's, and git must go on seeing it.
+    if not folder.exists() or not any(folder.iterdir()):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")

@@ -1,0 +1,100 @@
+-- Format version 1. Every BLOB is JSON.
+
+-- A tracing project. One with a data set or a plan is an experiment.
+CREATE TABLE projects (
+    pk INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL UNIQUE,
+    dataset TEXT,
+    body BLOB NOT NULL,                   -- as LangSmith's API gives it
+    plan BLOB,                            -- what `evaluate` set out to do, and why it stopped
+    revision INTEGER NOT NULL DEFAULT 0,  -- goes up with every change to rows or scores
+    digest BLOB,                          -- a summary that can be made again
+    requests INTEGER NOT NULL DEFAULT 0,
+    input_tokens INTEGER NOT NULL DEFAULT 0,
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    cost REAL DEFAULT 0                   -- NULL once a request had no known price
+);
+
+-- Results. A row's pk is its project's pk * 2^32 + its number, so an experiment is one range.
+-- The narrow tables are scanned for statistics, and the wide one is read a page at a time.
+CREATE TABLE rows (
+    pk INTEGER PRIMARY KEY,
+    example TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    run_id TEXT
+);
+CREATE INDEX rows_by_run ON rows (run_id) WHERE run_id IS NOT NULL;
+CREATE INDEX traced_rows_by_example ON rows (example, pk) WHERE run_id IS NOT NULL;
+
+CREATE TABLE records (
+    pk INTEGER PRIMARY KEY,
+    record BLOB NOT NULL,  -- [inputs, outputs, expected, context, metadata, error, latency, usage]
+    notes BLOB NOT NULL    -- {metric: [reasoning, error message, details]}
+);
+
+CREATE TABLE metrics (
+    pk INTEGER PRIMARY KEY AUTOINCREMENT,
+    project INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    body BLOB NOT NULL,
+    UNIQUE (project, name)
+);
+
+-- With neither a score nor an error kind, the metric does not apply to the row.
+CREATE TABLE scores (
+    metric INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    score REAL,
+    error TEXT,
+    PRIMARY KEY (metric, number)
+) WITHOUT ROWID;
+
+CREATE TABLE labels (
+    row INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    score REAL NOT NULL,
+    PRIMARY KEY (row, key)
+) WITHOUT ROWID;
+
+-- LangSmith's objects, as they came over the wire.
+CREATE TABLE datasets (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
+
+-- One entry for each version of an example.
+CREATE TABLE examples (
+    id TEXT NOT NULL,
+    dataset TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    since TEXT NOT NULL,
+    until TEXT,
+    body BLOB NOT NULL
+);
+CREATE INDEX examples_by_id ON examples (id);
+CREATE INDEX examples_in_order ON examples (dataset, position, since, until);
+
+CREATE TABLE runs (
+    pk INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT,
+    trace TEXT,
+    is_root INTEGER NOT NULL,
+    start_time TEXT,
+    body BLOB NOT NULL
+);
+CREATE INDEX runs_by_project ON runs (project);
+CREATE INDEX runs_by_trace ON runs (trace);
+
+CREATE TABLE feedback (
+    pk INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    run_id TEXT,
+    project TEXT,
+    key TEXT NOT NULL,
+    source TEXT,
+    body BLOB NOT NULL
+);
+CREATE INDEX feedback_by_run ON feedback (run_id);
+CREATE INDEX feedback_by_project ON feedback (project);
+
+CREATE TABLE comparisons (id TEXT PRIMARY KEY, body BLOB NOT NULL);
