@@ -14,12 +14,9 @@ from langsmith.schemas import Example, Run
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
+from langchain_customeval.core.fields import as_record
 from langchain_customeval.core.grader import Options
 from langchain_customeval.core.score import Bounds, Metric, Score, read_score
-
-
-def _as_dict(record: Any, name: str) -> dict[str, Any]:
-    return record if isinstance(record, dict) else {} if record is None else {name: record}
 
 
 def _run_of(case: Case) -> Run:
@@ -33,8 +30,8 @@ def _run_of(case: Case) -> Run:
         run_type="chain",
         start_time=ended - timedelta(seconds=case.latency or 0),
         end_time=ended,
-        inputs=_as_dict(case.inputs, "input"),
-        outputs=_as_dict(case.outputs, "output"),
+        inputs=as_record(case.inputs, "input"),
+        outputs=as_record(case.outputs, "output"),
     )
 
 
@@ -43,8 +40,8 @@ def _example_of(case: Case) -> Example | None:
         return case.example
     return Example(
         id=uuid4(),
-        inputs=_as_dict(case.inputs, "input"),
-        outputs=_as_dict(case.expected, "output"),
+        inputs=as_record(case.inputs, "input"),
+        outputs=as_record(case.expected, "output"),
         metadata=dict(case.metadata),
     )
 
@@ -59,9 +56,9 @@ _PARAMETERS: dict[str, Callable[[Case], Any]] = {
     "case": lambda case: case,
     "run": _run_of,
     "example": _example_of,
-    "inputs": lambda case: _as_dict(case.inputs, "input"),
-    "outputs": lambda case: _as_dict(case.outputs, "output"),
-    "reference_outputs": lambda case: _as_dict(case.expected, "output"),
+    "inputs": lambda case: as_record(case.inputs, "input"),
+    "outputs": lambda case: as_record(case.outputs, "output"),
+    "reference_outputs": lambda case: as_record(case.expected, "output"),
 }
 
 

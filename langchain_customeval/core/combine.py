@@ -9,6 +9,7 @@ from langchain_customeval.core.adapters import as_evaluator
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.failure import InputError
+from langchain_customeval.core.fields import listed
 from langchain_customeval.core.loops import run_sync
 from langchain_customeval.core.score import Metric, Score
 
@@ -49,6 +50,14 @@ class Combined(Evaluator):
         known = (m.metric(key) for m in self.members if key in m.feedback_keys)
         return next(known, None) or Metric(key, None)
 
+    def check_keys(self, keys: Iterable[str]) -> None:
+        """Refuse a mistyped key before anything is run."""
+        for key in keys:
+            if key not in self.feedback_keys:
+                raise InputError(
+                    f"No evaluator gives the key {key!r}, only {listed(self.feedback_keys)}."
+                )
+
     @property
     def batched(self) -> bool:
         return any(member.batched for member in self.members)
@@ -81,5 +90,5 @@ def combine(evaluators: Iterable[Any]) -> Combined:
         evaluator: Evaluator = as_evaluator(one)
         members += evaluator.members if isinstance(evaluator, Combined) else [evaluator]
     if not members:
-        raise InputError("No evaluators were given. Pass at least one.")
+        raise InputError("No evaluators were given. Name at least one.")
     return Combined(members)

@@ -20,6 +20,11 @@ _KINDS = {
 }
 
 
+def as_record(value: Any, name: str) -> dict[str, Any]:
+    """A dict, with anything else wrapped in one field as LangSmith does."""
+    return value if isinstance(value, dict) else {} if value is None else {name: value}
+
+
 def lookup(record: Any, path: str) -> Any:
     """The field with this name, or at this dotted path. `ABSENT` where there is none."""
     if not isinstance(record, Mapping):

@@ -94,6 +94,13 @@ class Traces:
         )
         return [(pk, loads(body)) for pk, body in found]
 
+    def tree(self, run_id: str) -> list[Json]:
+        """A run and all below it, each after its parent."""
+        trace = self._db.value("SELECT trace FROM runs WHERE id = ?", [run_id])
+        runs = [run for _, run in self.runs(trace=trace)] if trace else []
+        below = [run for run in runs if run_id in run.get("dotted_order", run["id"])]
+        return sorted(below, key=lambda run: run.get("dotted_order", ""))
+
     def project_of(self, run_id: str | None) -> str | None:
         project: str | None = self._db.value("SELECT project FROM runs WHERE id = ?", [run_id])
         return project
@@ -171,7 +178,7 @@ class Traces:
         return self._db.documents(sql, [*values, limit, offset])
 
     def label(self, project: Project, number: int, key: str, score: float) -> None:
-        """Save a person's verdict. A traced row gets it as feedback too, replacing an earlier one."""
+        """Save a person's verdict. A traced row gets it as feedback too, in place of the last."""
         with self._db.transaction() as connection:
             if not (row := next(self._results.rows(project, [number]), None)):
                 raise NotFoundError(f"{project.name} has no row {number}.")
@@ -206,11 +213,7 @@ class Traces:
                 return
             row, feedback = self._new_row(project, run), self.feedback(runs=[run["id"]])
         row.outputs, row.error = run.get("outputs"), run.get("error")
-        if run.get("end_time"):
-            start, end = (
-                datetime.fromisoformat(timestamp(run[t])) for t in ("start_time", "end_time")
-            )
-            row.latency = (end - start).total_seconds()
+        row.latency = seconds(run)
         self._apply(project, row, feedback)
 
     def _new_row(self, project: Project, run: Json) -> Row:
@@ -253,6 +256,14 @@ class Traces:
                 if not paid and isinstance(usage := score.details.get("usage"), dict):
                     spent.add(**usage)
         self._results.save(project, [row], metrics.__getitem__, spent)
+
+
+def seconds(run: Json) -> float | None:
+    """How long a run took, or None while it has not ended."""
+    if not run.get("end_time"):
+        return None
+    start, end = (datetime.fromisoformat(timestamp(run[t])) for t in ("start_time", "end_time"))
+    return (end - start).total_seconds()
 
 
 def _source(feedback: Json) -> str | None:

@@ -1,0 +1,1 @@
+"""Reading data sets as people keep them."""

@@ -1,0 +1,56 @@
+"""Numbers and texts as people read them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_customeval.core.normalize import well_formed
+
+NOTHING = "-"
+# A terminal would act on these, and the last ones reorder the text around them.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    size = abs(value)
+    return f"{value:.3f}" if size < 10 else f"{value:,.1f}" if size < 1e7 else f"{value:.3g}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return NOTHING if low is None or high is None else f"{number(low)} to {number(high)}"
+
+
+def change(value: float | None, relative: bool) -> str:
+    return NOTHING if value is None else f"{value:+.1%}" if relative else f"{value:+.3f}"
+
+
+def p_value(value: float | None) -> str:
+    return NOTHING if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "cost unknown"
+    return (
+        f"${dollars:,.2f}"
+        if dollars >= 0.1 or not dollars
+        else f"${dollars:.{6 if dollars < 1e-4 else 4}f}"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def usage(used: Mapping[str, Any]) -> str:
+    tokens = used["input_tokens"] + used["output_tokens"]
+    return f"{counted(used['requests'], 'judge request')}, {tokens:,} tokens, {money(used['cost'])}"
+
+
+def one_line(text: Any, most: int = 10_000) -> str:
+    """Text that is safe to print, on one line of at most `most` characters."""
+    given = "" if text is None else str(text)
+    flat = _CONTROLS.sub("�", " ".join(well_formed(given[: 4 * most]).split()))
+    return flat if len(flat) <= most and len(given) <= 4 * most else flat[: most - 1] + "…"

@@ -1,0 +1,41 @@
+"""Text split into parts to highlight: unsupported sentences, and differences."""
+
+import re
+from collections.abc import Iterable
+
+from rapidfuzz.distance import Indel
+
+Parts = list[tuple[str, bool]]
+"""Each part of a text, and whether it is marked."""
+_MOST_WORDS = 20_000  # a difference takes time in the product of the lengths
+
+
+def highlight(text: str, passages: Iterable[str]) -> Parts:
+    wanted = sorted(
+        {p for p in passages if isinstance(p, str) and p.strip()}, key=len, reverse=True
+    )
+    if not wanted:
+        return [(text, False)]
+    pieces = re.split(f"({'|'.join(map(re.escape, wanted))})", text)
+    return [(piece, at % 2 == 1) for at, piece in enumerate(pieces) if piece]
+
+
+def difference(before: str, after: str) -> tuple[Parts, Parts]:
+    """Both texts, with the words that the other lacks marked.
+
+    >>> difference("It is red.", "It is blue.")[1]
+    [('It is ', False), ('blue', True), ('.', False)]
+    """
+    old, new = (re.findall(r"\w+ ?|\W", text) for text in (before, after))
+    if max(len(old), len(new)) > _MOST_WORDS:
+        return [(before, False)], [(after, False)]
+    left: Parts = []
+    right: Parts = []
+    for step in Indel.opcodes(old, new):
+        for parts, words in (
+            (left, old[step.src_start : step.src_end]),
+            (right, new[step.dest_start : step.dest_end]),
+        ):
+            if words:
+                parts.append(("".join(words), step.tag != "equal"))
+    return left, right

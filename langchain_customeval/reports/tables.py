@@ -1,0 +1,207 @@
+"""The tables of each kind of result, from the same dicts that `--json` prints."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_customeval.reports.formats import (
+    NOTHING,
+    change,
+    counted,
+    interval,
+    number,
+    one_line,
+    p_value,
+    usage,
+)
+from langchain_customeval.reports.table import Table
+
+Json = Mapping[str, Any]
+_DIRECTIONS = {True: "higher", False: "lower", None: "unknown"}
+_TEXT, _WHY = 60, 160
+
+
+def metrics(summaries: Sequence[Json], title: str = "", notes: Sequence[str] = ()) -> Table:
+    skips = any(one["not_applicable"] for one in summaries)
+    headers = ["metric", "mean", "95% interval", "scored", "unscored", *["n/a"] * skips, "better"]
+    rows = [
+        [
+            one["key"],
+            number(one["mean"]),
+            interval(one["low"], one["high"]),
+            f"{one['scored']:,}",
+            f"{one['unscored']:,}",
+            *[f"{one['not_applicable']:,}"] * skips,
+            _DIRECTIONS[one["higher_is_better"]],
+        ]
+        for one in summaries
+    ]
+    reasons = [
+        f"{one['key']} is unscored on "
+        + ", ".join(f"{n:,} ({kind})" for kind, n in one["reasons"].items())
+        + "."
+        for one in summaries
+        if one["reasons"]
+    ]
+    return Table(title, headers, rows, [*reasons, *notes], len(headers) - 2)
+
+
+def headline(overview: Json) -> list[str]:
+    """What to say about a run, beside its metrics."""
+    total, lost = overview["rows"] + overview["not_run"], overview["crashed"]
+    said = [f"The application answered {overview['rows'] - lost:,} of {total:,} rows."] * bool(lost)
+    if overview["stopped"]:
+        said.append(
+            f"Stopped early, with {overview['not_run']:,} rows not run. "
+            f"{overview['stopped']['message']}"
+        )
+    elif overview["not_run"]:
+        said.append(f"Unfinished: {overview['not_run']:,} of {total:,} rows have not been run.")
+    return said
+
+
+def _rows(title: str, shown: Sequence[Json]) -> Table:
+    rows = [
+        [
+            one["key"],
+            str(one["row"]),
+            one["error"]["kind"] if one["error"] else number(one["score"]),
+            one_line(one["input"], _TEXT),
+            one_line(one["prediction"], _TEXT),
+            one_line(one["reasoning"], 2 * _WHY if one["error"] else _WHY),
+        ]
+        for one in shown
+    ]
+    return Table(title, ["metric", "row", "score", "input", "prediction", "why"], rows, figures=1)
+
+
+def experiment(result: Json) -> list[Table]:
+    notes = headline(result) + [usage(result["usage"]) + "."] * bool(result["usage"]["requests"])
+    title = f"{result['name']}: {counted(result['rows'], 'row')}"
+    tables = [metrics(result["metrics"], title, notes)]
+    tables += [metrics(part, name or "(blank)") for name, part in result.get("groups", {}).items()]
+    if result["worst"]:
+        tables.append(_rows("Worst rows", result["worst"]))
+    return tables
+
+
+def experiments(overviews: Sequence[Json]) -> Table:
+    rows = [
+        [
+            one["name"],
+            f"{one['rows']:,}",
+            one["created"][:16].replace("T", " "),
+            "; ".join(
+                f"{m['key']} {number(m['mean'])} ({interval(m['low'], m['high'])}"
+                + (f", {m['unscored']:,} unscored)" if m["unscored"] else ")")
+                for m in one["metrics"]
+            ),
+        ]
+        for one in overviews
+    ]
+    return Table(
+        "", ["experiment", "rows", "started (UTC)", "means (95% interval)"], rows, figures=2
+    )
+
+
+def gate(result: Json) -> Table:
+    rows = [[t["key"], t["verdict"] or NOTHING, t["reason"]] for t in result["thresholds"]]
+    return Table(f"Thresholds: {result['verdict']}", ["metric", "verdict", "why"], rows)
+
+
+def changes(result: Json) -> Table:
+    rows = [
+        [
+            one["key"],
+            number(one["baseline"]),
+            number(one["candidate"]),
+            change(one["change"], one["relative"]),
+            NOTHING
+            if one["low"] is None
+            else " to ".join(change(one[end], one["relative"]) for end in ("low", "high")),
+            p_value(one["p_value"]),
+            f"{one['worse']:,}/{one['better']:,}",
+            one["verdict"] or NOTHING,
+        ]
+        for one in result["metrics"]
+    ]
+    return Table(
+        f"{result['candidate']} against {result['baseline']}: {result['verdict']}",
+        ["metric", "before", "after", "change", "95% interval", "p", "worse/better", "verdict"],
+        rows,
+        [f"{one['key']}: {one['reason']}" for one in result["metrics"]] + result["notes"],
+        figures=6,
+    )
+
+
+def comparison(result: Json) -> list[Table]:
+    def score(one: Json) -> str:
+        return str(one["error"]["kind"]) if one["error"] else number(one["score"])
+
+    rows = [
+        [
+            one["key"],
+            str(one["row"]),
+            f"{score(one['baseline'])} to {score(one)}",
+            one_line(one["input"], _TEXT),
+            one_line(one["prediction"], _TEXT),
+            one_line(one["reasoning"], _WHY),
+        ]
+        for one in result["regressions"]
+    ]
+    worse = Table(
+        "Rows that got worse",
+        ["metric", "row", "score", "input", "prediction", "why"],
+        rows,
+        figures=1,
+    )
+    return [changes(result), *[worse] * bool(rows)]
+
+
+def preference(result: Json) -> Table:
+    note = "The candidate won {wins:,}, tied {ties:,} and lost {losses:,}.".format_map(result)
+    return metrics(result["metrics"], "The judge's preference", [note])
+
+
+def calibration(result: Json) -> list[Table]:
+    ends = {**result["intervals"], "mean": (result["low"], result["high"])}
+    names = {
+        "agreement": "agreement",
+        "kappa": "Cohen's kappa",
+        "sensitivity": "sensitivity",
+        "specificity": "specificity",
+        "correlation": "rank correlation",
+        "judge_mean": "the judge's mean",
+        "mean": "corrected mean",
+    }
+    rows = [
+        [name, number(result[key]), interval(*ends.get(key, (None, None)))]
+        for key, name in names.items()
+        if result[key] is not None
+    ]
+    notes = list(result["notes"])
+    if result["mean"] is not None and result["labelled"] < result["rows"]:
+        notes.append("The corrected mean holds only if the labelled rows were chosen at random.")
+    if result["unscored"]:
+        notes.append(f"The judge left {counted(result['unscored'], 'row')} unscored.")
+    labels, total = counted(result["labelled"], "label"), counted(result["rows"], "row")
+    title = f"The judge against {labels} on {total}"
+    worst = [
+        [
+            str(one["row"]),
+            *(one[n] if isinstance(one[n], str) else number(one[n]) for n in ("score", "label")),
+            one_line(one.get("prediction"), _TEXT),
+            one_line(one.get("reasoning"), _WHY),
+        ]
+        for one in result["disagreements"][:5]
+    ]
+    disagreements = Table(
+        "Worst disagreements", ["row", "judge", "label", "prediction", "why"], worst, figures=2
+    )
+    return [
+        Table(title, ["figure", "value", "95% interval"], rows, notes, 2),
+        *[disagreements] * bool(worst),
+    ]
+
+
+def audit(result: Json) -> Table:
+    return metrics(result["findings"], "Audit of the judge", [usage(result["usage"]) + "."])

@@ -1,0 +1,98 @@
+"""A stored row as LangSmith run trees, under new ids and times."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID, uuid5
+
+from langchain_customeval.core.fields import as_record
+from langchain_customeval.core.row import Row
+from langchain_customeval.core.score import Score
+from langchain_customeval.core.tracing import EVALUATORS_PROJECT
+from langchain_customeval.store.store import Store
+from langchain_customeval.store.traces import seconds
+
+Json = dict[str, Any]
+_COPIED = ("name", "run_type", "inputs", "outputs", "error", "extra", "tags")
+
+
+@dataclass
+class RunTrees:
+    """Each tree is a list of runs, its root first."""
+
+    store: Store
+    project_id: UUID
+    time: datetime
+
+    def root_id(self, row: Row) -> UUID:
+        return uuid5(self.project_id, str(row.number))
+
+    def start_time(self, row: Row) -> datetime:
+        return self.time + timedelta(microseconds=row.number)
+
+    def of_application(self, row: Row, example_id: UUID) -> list[Json]:
+        """The row's own trace, or else one run that stands for it."""
+        outputs = as_record(row.outputs, "output")
+        if row.context is not None:
+            outputs = {"context": row.context, **outputs}
+        stand_in = {
+            "name": "application",
+            "inputs": as_record(row.inputs, "input"),
+            "outputs": outputs,
+            "error": row.error,
+        }
+        tree = self._moved(
+            row.run_id, stand_in, self.root_id(row), row, {"session_id": self.project_id}
+        )
+        tree[0] |= {
+            "reference_example_id": example_id,
+            "end_time": self.start_time(row) + timedelta(seconds=row.latency or 0),
+        }
+        return tree
+
+    def of_judges(self, row: Row, scores: list[Score]) -> dict[str, list[Json]]:
+        """By key: the evaluator's trace, or else one run made of a judge's prompt and reply."""
+        prompts = {
+            s.details.get("reply"): s.details["prompt"]
+            for s in row.scores.values()
+            if "prompt" in s.details
+        }
+        trees = {}
+        for score in scores:
+            trace, reply = score.details.get("trace_id"), score.details.get("reply")
+            if trace or reply in prompts:
+                stand_in = {
+                    "name": score.key,
+                    "inputs": {"prompt": prompts.get(reply)},
+                    "outputs": {"reply": reply},
+                }
+                root = uuid5(self.root_id(row), ascii(trace or (prompts[reply], reply)))
+                trees[score.key] = self._moved(
+                    trace, stand_in, root, row, {"session_name": EVALUATORS_PROJECT}
+                )
+        return trees
+
+    def _moved(
+        self, run_id: str | None, stand_in: Json, root: UUID, row: Row, project: Json
+    ) -> list[Json]:
+        runs = (run_id and self.store.traces.tree(run_id)) or [
+            {**stand_in, "id": "", "run_type": "chain", "start_time": self.time.isoformat()}
+        ]
+        shift = self.start_time(row) - datetime.fromisoformat(runs[0]["start_time"])
+        moved: dict[str, Json] = {}
+        for run in runs:
+            parent = moved.get(str(run.get("parent_run_id"))) if moved else None
+            new_id = uuid5(root, run["id"]) if parent else root
+            start = datetime.fromisoformat(run["start_time"]) + shift
+            order = f"{start:%Y%m%dT%H%M%S%fZ}{new_id}"
+            moved[run["id"]] = {
+                **{name: run[name] for name in _COPIED if run.get(name) is not None},
+                **project,
+                "id": new_id,
+                "trace_id": root,
+                "parent_run_id": parent and parent["id"],
+                "dotted_order": f"{parent['dotted_order']}.{order}" if parent else order,
+                "start_time": start,
+                "end_time": start + timedelta(seconds=seconds(run) or 0),
+            }
+        return list(moved.values())
