@@ -1,0 +1,10 @@
+data: support.csv
+app: support_bot:answer
+evaluators:
+  - is_empty
+  - contains
+  - blocklist: [damn, stupid]
+  - length: {max: 15}
+thresholds:
+  contains: 0.5
+  is_empty: 0.1

@@ -1,0 +1,353 @@
+"""The `customeval` command. Each command imports what it needs, so that --help is quick."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Exit, Option
+
+from langchain_customeval.cli import options as o
+
+app = typer.Typer(
+    help="Grade what your LLM application produces, and see whether it got worse.\n\n"
+    "Exit status: 0 pass, 1 fail, 2 wrong use or bad input, 3 inconclusive.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_Source = Annotated[str, Argument(help="A data file, or the name of a stored experiment.")]
+
+
+def _open(source: str, store: Path, **columns: Any) -> Any:
+    """A stored experiment of this name, or else a file."""
+    from langchain_customeval.experiments.experiment import load_experiment
+    from langchain_customeval.store.database import NotFoundError
+
+    if not Path(source).is_file():
+        try:
+            return load_experiment(source, store)
+        except NotFoundError:
+            if not Path(source).suffix:
+                raise
+    from langchain_customeval.cli.running import load
+
+    return load(source, **columns)
+
+
+@app.command()
+def score(
+    source: _Source,
+    evaluators: o.Evaluators = None,
+    threshold: Annotated[
+        list[str] | None, Option("--threshold", "-t", metavar="KEY=NUMBER", help="A mean to reach.")
+    ] = None,
+    baseline: o.Baseline = None,
+    name: o.Name = None,
+    model: o.Model = None,
+    input: o.Column = None,
+    prediction: o.Column = None,
+    reference: o.Column = None,
+    context: o.Column = None,
+    id: o.Column = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    by: o.By = None,
+    cluster: o.Cluster = None,
+    repeats: o.Repeats = None,
+    concurrency: o.Concurrency = None,
+    executor: o.Executor = None,
+    max_cost: o.MaxCost = None,
+    cache: o.Cache = True,
+    resume: o.Resume = False,
+    dry_run: o.DryRun = False,
+    store: o.Store = o.STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Grade the predictions in a file, or a stored experiment's."""
+    from langchain_customeval import load_experiment
+    from langchain_customeval.cli.catalogue import Spec, build
+    from langchain_customeval.cli.running import Task, given, read_thresholds
+
+    made = build([Spec.parse(text) for text in evaluators or ()], model)
+    data = _open(
+        source,
+        store,
+        input=input,
+        prediction=prediction,
+        reference=reference,
+        context=context,
+        id=id,
+        sheet=sheet,
+        encoding=encoding,
+    )
+    options = given(
+        name=name,
+        store=store,
+        cluster=cluster,
+        repeats=repeats,
+        concurrency=concurrency,
+        executor=executor,
+        max_cost=max_cost,
+        cache=cache,
+        resume=resume,
+    )
+    before = load_experiment(baseline, store) if baseline else None
+    task = Task(None, data, made, options, read_thresholds(threshold or []), before, by=by)
+    raise Exit(task.run(dry_run=dry_run, as_json=as_json))
+
+
+@app.command()
+def run(
+    path: Annotated[Path, Argument(metavar="SUITE", help="A YAML file.")],
+    baseline: o.Baseline = None,
+    name: o.Name = None,
+    model: o.Model = None,
+    by: o.By = None,
+    repeats: o.Repeats = None,
+    concurrency: o.Concurrency = None,
+    executor: o.Executor = None,
+    max_cost: o.MaxCost = None,
+    cache: o.Cache = True,
+    resume: o.Resume = False,
+    dry_run: o.DryRun = False,
+    store: o.Store = o.STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Run a suite: data, application, evaluators and thresholds."""
+    from langchain_customeval import combine, load_experiment
+    from langchain_customeval.cli.catalogue import build, import_object
+    from langchain_customeval.cli.running import Task, given, load
+    from langchain_customeval.cli.suite import read_suite
+
+    suite = read_suite(path)
+    made = build(list(suite.specs()), model or suite.model, path.parent)
+    with suite.at("evaluators"):
+        combined = combine(made)
+    for key in suite.thresholds:
+        with suite.at("thresholds", key):
+            combined.check_keys([key])
+    with suite.at("data"):
+        data = load(path.parent / suite.data.path, **suite.data.model_dump(exclude={"path"}))
+    with suite.at("app"):
+        application = import_object(suite.app, path.parent) if suite.app else None
+    with suite.at("baseline"):
+        baseline = baseline or suite.baseline
+        before = load_experiment(baseline, store) if baseline else None
+    shared = {"name", "concurrency", "repeats", "timeout", "max_cost", "cluster"}
+    options = suite.model_dump(include=shared, exclude_none=True)
+    options |= given(
+        name=name,
+        store=store,
+        repeats=repeats,
+        concurrency=concurrency,
+        executor=executor,
+        max_cost=max_cost,
+        cache=cache,
+        resume=resume,
+    )
+    task = Task(application, data, made, options, suite.thresholds, before, suite.margin, by)
+    raise Exit(task.run(dry_run=dry_run, as_json=as_json))
+
+
+@app.command("list")
+def list_(
+    evaluators: Annotated[
+        bool, Option("--evaluators", help="List the evaluators instead.")
+    ] = False,
+    store: o.Store = o.STORE,
+    as_json: o.Json = False,
+) -> None:
+    """List the stored experiments."""
+    from langchain_customeval import list_experiments
+    from langchain_customeval.cli.catalogue import descriptions
+    from langchain_customeval.cli.output import say, show
+    from langchain_customeval.reports import tables
+    from langchain_customeval.reports.table import Table
+
+    if evaluators:
+        found = descriptions()
+        return show(
+            found, [Table("", ["name", "what it gives"], list(found.items()))], as_json=as_json
+        )
+    overviews = [experiment.overview() for experiment in list_experiments(store)]
+    if not overviews:
+        say(
+            f"There are no experiments in {store}. `customeval list --evaluators` lists evaluators."
+        )
+    return show(overviews, [tables.experiments(overviews)], as_json=as_json)
+
+
+@app.command()
+def compare(
+    baseline: str,
+    candidate: str,
+    margin: Annotated[float, Option(help="The drop to tolerate.")] = 0.02,
+    cluster: o.Cluster = None,
+    pairwise: Annotated[
+        bool, Option("--pairwise", help="Also ask a judge which is better.")
+    ] = False,
+    model: o.Model = None,
+    markdown: Annotated[bool, Option("--markdown", help="Print for a pull request.")] = False,
+    store: o.Store = o.STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Say whether the candidate is worse than the baseline."""
+    import langchain_customeval as ce
+    from langchain_customeval.cli.output import STATUS, show
+    from langchain_customeval.reports import tables
+
+    comparison = ce.compare(baseline, candidate, margin, cluster=cluster, store=store)
+    result = comparison.to_dict()
+    shown = tables.comparison(result)
+    if pairwise:
+        judge = ce.PairwiseEvaluator(model)
+        result["preference"] = ce.compare_pairwise(
+            baseline, candidate, judge, store=store
+        ).to_dict()
+        shown.append(tables.preference(result["preference"]))
+    show(result, shown, as_json=as_json, markdown=markdown)
+    raise Exit(STATUS[comparison.verdict])
+
+
+@app.command()
+def calibrate(
+    source: _Source,
+    evaluators: o.Evaluators = None,
+    labels: Annotated[
+        str | None,
+        Option(
+            help="A column or a file. By default, the stored labels or a 'label' or 'human' column."
+        ),
+    ] = None,
+    key: Annotated[str | None, Option(help="The metric, where there are several.")] = None,
+    threshold: Annotated[float, Option(help="The score from which the judge passes a row.")] = 0.5,
+    sample: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a random sample to label, and stop.")
+    ] = None,
+    rows: Annotated[int, Option(min=1, help="The size of that sample, or of an audit's.")] = 100,
+    audit: Annotated[
+        bool, Option("--audit", help="Also test the judge for noise and bias.")
+    ] = False,
+    model: o.Model = None,
+    input: o.Column = None,
+    prediction: o.Column = None,
+    reference: o.Column = None,
+    context: o.Column = None,
+    store: o.Store = o.STORE,
+    as_json: o.Json = False,
+) -> None:
+    """Measure a judge against people's labels, and correct its mean."""
+    from langchain_customeval.cli.calibrating import calibrate_source
+    from langchain_customeval.cli.catalogue import Spec, build
+
+    made = build([Spec.parse(text) for text in evaluators or ()], model)
+    data = _open(
+        source, store, input=input, prediction=prediction, reference=reference, context=context
+    )
+    raise Exit(
+        calibrate_source(
+            data, made, labels, key, threshold, sample, rows, store, audited=audit, as_json=as_json
+        )
+    )
+
+
+@app.command()
+def view(
+    port: Annotated[int, Option(help="By default, any free one.")] = 0,
+    browser: Annotated[bool, Option(help="Open the link in a browser, from a terminal.")] = True,
+    store: o.Store = o.STORE,
+) -> None:
+    """Read experiments, compare them and label rows in a browser."""
+    import threading
+    import webbrowser
+    from contextlib import closing, suppress
+
+    from langchain_customeval.server.loopback import LoopbackServer
+    from langchain_customeval.store.store import Store
+
+    with (
+        closing(LoopbackServer(Store(store, create=False), port)) as server,
+        suppress(KeyboardInterrupt),
+    ):
+        print(f"{server.web_url}/\nPress Ctrl-C to stop.", flush=True)
+        if browser and sys.stdout.isatty():
+            webbrowser.open(f"{server.web_url}/")
+        threading.Event().wait()
+
+
+@app.command()
+def report(
+    experiment: str,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="An .html, .csv or .jsonl file.  [default: NAME.html]"),
+    ] = None,
+    store: o.Store = o.STORE,
+) -> None:
+    """Write an experiment as one self-contained page, or export its rows."""
+    import re
+
+    from langchain_customeval import InputError, load_experiment
+
+    found = load_experiment(experiment, store)
+    path = output or Path(re.sub(r"[^\w.-]", "_", experiment) + ".html")
+    match path.suffix.lower():
+        case ".html" | ".htm":
+            path.write_text(found.to_html(), "utf-8")
+        case ".csv":
+            found.to_csv(path)
+        case ".jsonl":
+            found.to_jsonl(path)
+        case _:
+            raise InputError(f"{path} must end in .html, .csv or .jsonl.")
+    print(path)
+
+
+@app.command()
+def push(
+    experiment: str, name: o.Name = None, store: o.Store = o.STORE, as_json: o.Json = False
+) -> None:
+    """Upload an experiment to the LangSmith that LANGSMITH_API_KEY is for."""
+    from langsmith import Client
+    from langsmith.utils import LangSmithError
+
+    import langchain_customeval as ce
+    from langchain_customeval.cli.output import show
+    from langchain_customeval.reports.table import Table
+
+    found, client = ce.load_experiment(experiment, store), Client()
+    if not client.api_key and "smith.langchain.com" in client.api_url:
+        raise ce.InputError("Set LANGSMITH_API_KEY to push to LangSmith.")
+    try:
+        done = ce.push(found, client, name=name)
+    except LangSmithError as error:
+        raise ce.InputError(
+            f"The push stopped, and can be run again to finish it. {error}"
+        ) from None
+    note = f"Added {done.examples:,} examples, {done.runs:,} runs, {done.feedback:,} feedback."
+    show(done, [Table(notes=[note, done.url or ""])], as_json=as_json)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # not every terminal is UTF-8
+    try:
+        app(prog_name="customeval")
+    except Exception as error:
+        import traceback
+
+        from langchain_customeval.cli.output import as_flags, say
+        from langchain_customeval.core.failure import EvaluationError, InputError
+        from langchain_customeval.core.secrets import redact
+
+        if isinstance(error, InputError | EvaluationError | OSError | ImportError):
+            in_suite = sys.argv[1:2] == ["run"] and ", line " in str(error)
+            say(f"Error: {redact(str(error) if in_suite else as_flags(str(error)))}")
+        else:
+            print(redact(traceback.format_exc()), file=sys.stderr)
+        sys.exit(2)  # 1 would say that the application failed its gate

@@ -1,0 +1,34 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+STORE = Path(".customeval")
+Store = Annotated[Path, Option(metavar="FOLDER", help="Where experiments are kept.")]
+Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
+Evaluators = Annotated[
+    list[str] | None,
+    Option(
+        "--evaluator",
+        "-e",
+        metavar="NAME",
+        help='A name, "name(arguments)" or module:attribute. Repeatable.',
+    ),
+]
+Model = Annotated[str | None, Option(metavar="NAME", help="The judge's model.")]
+Name = Annotated[str | None, Option(help="The experiment's name.")]
+Resume = Annotated[bool, Option("--resume", help="Do only what is missing or failed in --name.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, tokens and cost.")]
+Cache = Annotated[bool, Option(help="Use cached judge replies.")]
+MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before judges cost more.")]
+Concurrency = Annotated[int | None, Option(help="Rows in flight.  [default: 64]")]
+Repeats = Annotated[int | None, Option(help="How often to run each example.")]
+Executor = Annotated[str | None, Option(metavar="local|ray", help="Where the rows are run.")]
+Baseline = Annotated[str | None, Option(metavar="NAME", help="An experiment to compare with.")]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Also summarise by this column.")]
+Cluster = Annotated[str | None, Option(metavar="COLUMN", help="Rows that share it are dependent.")]
+Column = Annotated[str | None, Option(metavar="COLUMN", help="Its column, or '' for none.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding.  [default: utf-8]")]

@@ -1,0 +1,45 @@
+"""Printing results and mistakes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from rich.console import Console
+
+from langchain_customeval.core.codec import dumps, loads
+from langchain_customeval.reports.formats import one_line
+from langchain_customeval.reports.table import Table
+
+STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+_PIPED_WIDTH = 120
+_ARGUMENT = re.compile(
+    r"(?<![\w-])(?:(id)=False|(resume)=True|(encoding)='([\w-]+)'"
+    r"|(input|prediction|reference|context|id|sheet|name|key|cluster)=(?![\w']))"
+)
+
+
+def as_flags(message: str) -> str:
+    """The library's messages name Python arguments. Here they are options."""
+
+    def flag(found: re.Match[str]) -> str:
+        return "--id ''" if found[1] else "--" + " ".join(filter(None, found.groups()))
+
+    return _ARGUMENT.sub(flag, message)
+
+
+def say(message: str) -> None:
+    """A remark, kept off standard output so that scripts can read that."""
+    print(one_line(message), file=sys.stderr)
+
+
+def show(result: Any, tables: Iterable[Table], *, as_json: bool, markdown: bool = False) -> None:
+    if as_json:
+        print(json.dumps(loads(dumps(result)), indent=2))
+    elif markdown:
+        print("\n\n".join(table.markdown() for table in tables))
+    else:
+        console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+        for table in tables:
+            console.print(table, "", sep="\n")

@@ -1,0 +1,94 @@
+"""What `score` and `run` do once their arguments are read."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from langchain_customeval.cli.output import STATUS, say, show
+from langchain_customeval.core.combine import combine
+from langchain_customeval.core.failure import InputError
+from langchain_customeval.experiments.compare import compare
+from langchain_customeval.experiments.data.dataset import Dataset
+from langchain_customeval.experiments.data.load import load_dataset
+from langchain_customeval.experiments.evaluate import evaluate
+from langchain_customeval.experiments.experiment import Experiment
+from langchain_customeval.experiments.plan import Plan, default_name
+from langchain_customeval.reports import tables
+from langchain_customeval.reports.formats import counted
+from langchain_customeval.reports.table import Table
+from langchain_customeval.stats.gates import Verdict, overall
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def load(path: Any, **columns: Any) -> Dataset:
+    """Load a file, and say which columns were chosen. An empty name means no column."""
+    named: Any = {name: column or False for name, column in given(**columns).items()}
+    dataset = load_dataset(path, **named)
+    say(f"{path}: {counted(len(dataset), 'row')}, {dataset.columns}")
+    return dataset
+
+
+def read_thresholds(texts: list[str]) -> dict[str, float]:
+    try:
+        return {key.strip(): float(bar) for key, _, bar in (text.rpartition("=") for text in texts)}
+    except ValueError:
+        raise InputError("Write a threshold as KEY=NUMBER, such as exact_match=0.8.") from None
+
+
+def start(
+    app: Any, data: Dataset | Experiment, evaluators: list[Any], **options: Any
+) -> Experiment:
+    if not options.get("resume"):
+        options.setdefault("name", default_name(data.name))
+    try:
+        experiment: Experiment = evaluate(app, data, evaluators, **options)
+    except KeyboardInterrupt:
+        say(f"Interrupted. Finished rows are saved: go on with --name {options['name']} --resume.")
+        raise
+    return experiment
+
+
+@dataclass
+class Task:
+    app: Any
+    data: Dataset | Experiment
+    evaluators: list[Any]
+    options: dict[str, Any]
+    thresholds: dict[str, float] = field(default_factory=dict)
+    baseline: Experiment | None = None
+    margin: float = 0.02
+    by: str | None = None
+
+    def run(self, *, dry_run: bool, as_json: bool) -> int:
+        """Run, print, and return the exit status."""
+        combined = combine(self.evaluators)
+        combined.check_keys(self.thresholds)
+        Plan(
+            self.data, combined, self.app is not None, 1, self.by
+        )  # a mistyped column costs nothing yet
+        if dry_run:
+            estimate = evaluate(self.app, self.data, self.evaluators, dry_run=True, **self.options)
+            show(estimate, [Table(notes=[str(estimate)])], as_json=as_json)
+            return 0
+        experiment = start(self.app, self.data, self.evaluators, **self.options)
+        result = experiment.to_dict()
+        if self.by:
+            result["groups"] = {
+                name: one.to_list() for name, one in experiment.summary(self.by).items()
+            }
+        shown = tables.experiment(result)
+        blank = any(metric["unscored"] and not metric["scored"] for metric in result["metrics"])
+        verdicts: list[Verdict] = ["inconclusive" if experiment.stopped or blank else "pass"]
+        if self.thresholds:
+            result["gate"] = asdict(gate := experiment.check(self.thresholds))
+            shown.append(tables.gate(result["gate"]))
+            verdicts.append(gate.verdict)
+        if self.baseline is not None:
+            comparison = compare(self.baseline, experiment, self.margin)
+            result["comparison"] = comparison.to_dict()
+            shown += tables.comparison(result["comparison"])
+            verdicts.append(comparison.verdict)
+        show(result | {"verdict": overall(verdicts)}, shown, as_json=as_json)
+        return STATUS[overall(verdicts)]

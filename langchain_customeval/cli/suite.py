@@ -1,0 +1,136 @@
+"""A suite file: the data, the application, the evaluators and the gates."""
+
+import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, field_validator
+
+from langchain_customeval.cli.catalogue import Spec
+from langchain_customeval.core.failure import InputError
+from langchain_customeval.experiments.data.documents import check_yaml, yaml_problem
+
+Location = tuple[str | int, ...]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Data(_Strict):
+    """`path`, and the arguments of `load_dataset`."""
+
+    path: str
+    input: str | list[str] | bool | None = None
+    prediction: str | bool | None = None
+    reference: str | bool | None = None
+    context: str | bool | None = None
+    id: str | bool | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class Suite(_Strict):
+    data: Data
+    evaluators: list[Any] = Field(min_length=1)
+    app: str | None = None
+    name: str | None = None
+    model: str | None = None
+    thresholds: dict[str, float] = {}
+    baseline: str | None = None
+    margin: float = Field(0.02, ge=0)
+    concurrency: int | None = Field(None, gt=0)
+    repeats: int | None = Field(None, gt=0)
+    timeout: float | None = Field(None, gt=0)
+    max_cost: float | None = Field(None, ge=0)
+    cluster: str | None = None
+    _places: "_Places" = PrivateAttr()
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @contextmanager
+    def at(self, *location: str | int) -> Iterator[None]:
+        """Give a mistake its place in the file."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self._places.of(location)}{error}") from None
+
+    def specs(self) -> Iterator[Spec]:
+        for index, entry in enumerate(self.evaluators):
+            place = self._places.of(("evaluators", index))
+            if isinstance(entry, str):
+                yield Spec.parse(entry, place)
+            elif isinstance(entry, dict) and len(entry) == 1:
+                [(name, given)] = entry.items()
+                named = given is None or isinstance(given, dict)
+                yield Spec(
+                    str(name), [] if named else [given], (given or {}) if named else {}, place
+                )
+            else:
+                raise InputError(
+                    f"{place}Write a name, or one name with its arguments indented below it."
+                )
+
+
+class _Places:
+    def __init__(self, path: Path, root: yaml.Node | None) -> None:
+        self._path, self._lines = path, dict[Location, int]()
+        self._walk(root, ())
+
+    def _walk(self, node: yaml.Node | None, location: Location) -> None:
+        children: list[tuple[Any, yaml.Node, yaml.Node]] = []
+        if isinstance(node, yaml.MappingNode):
+            children = [(str(key.value), key, value) for key, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            children = [(index, item, item) for index, item in enumerate(node.value)]
+        for name, marked, child in children if len(location) < 4 else ():
+            twice = (*location, name) in self._lines
+            self._lines[*location, name] = marked.start_mark.line + 1
+            if twice:
+                raise InputError(f"{self.of((*location, name))}{name!r} is given twice.")
+            self._walk(child, (*location, name))
+
+    def of(self, location: Location) -> str:
+        while location and location not in self._lines:
+            location = location[:-1]
+        return f"{self._path}, line {self._lines[location]}: " if location else f"{self._path}: "
+
+
+def read_suite(path: Path) -> Suite:
+    try:
+        text = path.read_text("utf-8-sig")
+        check_yaml(text)
+        root, document = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: {yaml_problem(error)}") from None
+    except UnicodeError:
+        raise InputError(f"{path}: it is not UTF-8. Save it with that encoding.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    places = _Places(path, root)
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: a suite has at least data: and evaluators:.")
+    try:
+        suite = Suite.model_validate({k: v for k, v in document.items() if v is not None})
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and only the first has a line.
+        problem = min(error.errors(), key=lambda one: one["type"] == "missing")
+        location, message = problem["loc"], problem["msg"]
+        if problem["type"] == "extra_forbidden":
+            known = (Suite if len(location) == 1 else Data).model_fields
+            close = difflib.get_close_matches(str(location[-1]).lower(), known, 1)
+            message = "There is no such key. " + (
+                f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(known)}."
+            )
+        raise InputError(
+            f"{places.of(location)}{'.'.join(map(str, location))}: {message}"
+        ) from None
+    suite._places = places
+    return suite
