@@ -1,21 +1,20 @@
-"""Fixtures for every test: a clean environment, and a scripted judge on loopback."""
+"""Servers on loopback, a local client and a fast clock."""
 
-import os
+import asyncio
+import time
 
 import pytest
-from langsmith import utils
+from hypothesis import settings
 
 from benchmarks.harness import JudgeServer
+from langchain_customeval import LocalClient
+from langchain_customeval.judges import pace
+from tests.support import Endpoint
 
-
-@pytest.fixture(autouse=True)
-def _clean_environment(monkeypatch, tmp_path):
-    """No test sees a developer's keys or writes a store into the checkout."""
-    for name in list(os.environ):
-        if name.startswith(("LANGSMITH_", "LANGCHAIN_", "OPENAI_", "CUSTOMEVAL_")):
-            monkeypatch.delenv(name)
-    monkeypatch.chdir(tmp_path)
-    utils.get_env_var.cache_clear()
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +30,33 @@ def judge_server(_judge_process, monkeypatch):
     for name, value in _judge_process.environment.items():
         monkeypatch.setenv(name, value)
     return _judge_process
+
+
+@pytest.fixture
+def endpoint():
+    """Makes recording servers, and closes them."""
+    made = []
+    yield lambda *answer: made.append(Endpoint(*answer)) or made[-1]
+    for one in made:
+        one.close()
+
+
+@pytest.fixture
+def client():
+    with LocalClient() as local:
+        yield local
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """Runs the judge's clock 100 times as fast, and lists the waits that it asked for."""
+    asked = []
+
+    async def sleep(seconds):
+        asked.append(seconds)
+        await asyncio.sleep(seconds / 100)
+
+    monkeypatch.setattr(pace, "sleep", sleep)
+    monkeypatch.setattr(pace, "monotonic", lambda: time.monotonic() * 100)
+    monkeypatch.setattr(pace, "_paces", {})
+    return asked

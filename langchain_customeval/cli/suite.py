@@ -14,6 +14,7 @@ from langchain_customeval.core.failure import InputError
 from langchain_customeval.experiments.data.documents import check_yaml, yaml_problem
 
 Location = tuple[str | int, ...]
+_TEXT_KEYS = {"blocklist", "contains", "terms", "regex", "pattern", "labels", "name", "baseline"}
 
 
 class _Strict(BaseModel):
@@ -103,11 +104,25 @@ class _Places:
         return f"{self._path}, line {self._lines[location]}: " if location else f"{self._path}: "
 
 
+def _keep_text(node: yaml.Node | None, key: str | None) -> None:
+    """YAML would turn the terms no and 007 into False and 7."""
+    if isinstance(node, yaml.MappingNode):
+        for name, value in node.value:
+            _keep_text(value, str(name.value))
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _keep_text(item, key)
+    elif node and key in _TEXT_KEYS and node.value:
+        node.tag = "tag:yaml.org,2002:str"
+
+
 def read_suite(path: Path) -> Suite:
     try:
         text = path.read_text("utf-8-sig")
         check_yaml(text)
-        root, document = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)
+        root = yaml.compose(text, yaml.SafeLoader)
+        _keep_text(root, None)
+        document = root and yaml.SafeLoader("").construct_document(root)
     except yaml.YAMLError as error:
         raise InputError(f"{path}: {yaml_problem(error)}") from None
     except UnicodeError:

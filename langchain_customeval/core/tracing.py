@@ -38,11 +38,15 @@ class _MaskKeys(BaseCallbackHandler):
 
     run_inline = True
 
-    def on_llm_error(self, error: BaseException, **_: Any) -> None:
+    def on_llm_error(self, error: BaseException, *, response: Any = None, **_: Any) -> None:
         cause: BaseException | None = error
         while cause is not None:
             cause.args = tuple(redact(a) if isinstance(a, str) else a for a in cause.args)
             cause = cause.__cause__ or cause.__context__
+        for generation in response.generations[0] if response and response.generations else ():
+            about = getattr(getattr(generation, "message", None), "response_metadata", {})
+            if "body" in about:  # the provider's whole answer
+                about["body"] = redact(str(about["body"]))
 
     on_chain_error = on_llm_error
 

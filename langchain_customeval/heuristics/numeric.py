@@ -100,19 +100,17 @@ class NumericEvaluator(Heuristic):
         found = found or next(reversed(list(_NUMBER.finditer(text))), None)
         return found and self._read(found)
 
-    def _read(self, found: re.Match[str]) -> _Number:
+    def _read(self, found: re.Match[str]) -> _Number | None:
         digits = found["digits"].replace(" ", "")
         check_size(len(digits), _MOST_DIGITS, "The number of digits")
-        group = "," if self.decimal == "." else "."
-        whole, _, part = digits.partition(self.decimal)
-        grouped = re.fullmatch(rf"\d*|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}", whole)
-        if not grouped or (part and not part.isdecimal()):
-            raise EvaluationError(
-                ErrorKind.INVALID_INPUT,
-                f"{digits} is not a number with the decimal mark {self.decimal!r}. "
-                f"If that is the other mark, pass decimal={group!r}.",
-            )
-        value = Fraction(f"{whole.replace(group, '') or 0}.{part or 0}")
+        other = "," if self.decimal == "." else "."
+        if (value := _value(digits, self.decimal, other)) is None:
+            if _value(digits, other, self.decimal) is not None:
+                message = (
+                    f"{digits} has the other decimal mark. If it is meant, pass decimal={other!r}."
+                )
+                raise EvaluationError(ErrorKind.INVALID_INPUT, message)
+            return None  # a list, a version or a date
         value *= Fraction(10) ** int(found["power"] or 0) / int(found["under"] or 1)
         before = found.string[max(0, found.start() - 20) : found.start()]
         if found["under"] and (
@@ -121,3 +119,11 @@ class NumericEvaluator(Heuristic):
             value = (value + int(mixed[2])) * (-1 if mixed[1] else 1)
         value *= _WORDS.get(found["word"], 1) * (-1 if found["sign"] else 1)
         return _Number(value, bool(found["percent"]), found[0])
+
+
+def _value(digits: str, decimal: str, group: str) -> Fraction | None:
+    whole, _, part = digits.partition(decimal)
+    grouped = re.fullmatch(rf"\d*|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}", whole)
+    if not grouped or (part and not part.isdecimal()):
+        return None
+    return Fraction(f"{whole.replace(group, '') or 0}.{part or 0}")

@@ -41,7 +41,7 @@ def _ibans(text: str, _: str) -> Iterator[str]:
         groups = found[0].split()
         # The pattern may have run on into the next words.
         tries = (" ".join(groups[:count]) for count in range(len(groups), 0, -1))
-        yield from filter(iban.is_valid, tries)
+        yield from (one for one in tries if iban.is_valid(one, check_country=False))
 
 
 def _phones(text: str, region: str) -> Iterator[str]:

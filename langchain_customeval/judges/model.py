@@ -125,10 +125,9 @@ class Model:
         if not isinstance(self.base, BaseLanguageModel):  # a custom provider
             return getattr(self.base, "fingerprint", None)
         fields = {
-            name: value
-            for name, value in vars(self.base).items()
-            if value is not None
-            and (name == "logprobs" or not any(w in name for w in _OPERATIONAL))
+            name: getattr(self.base, name)
+            for name in type(self.base).model_fields
+            if not any(word in name for word in _OPERATIONAL)
         }
         return fingerprint(type(self.base), self.url, self.settings, fields)
 

@@ -91,9 +91,8 @@ async def send_with_retries(
 
     async def attempt() -> T:
         nonlocal refusals, failures
-        delay = pace.reserve(ceiling)
         # A first or second retry has waited already, and goes ahead of the rows not yet tried.
-        if delay and (ceiling or refusals not in (1, 2)):
+        if (ceiling or refusals not in (1, 2)) and (delay := pace.reserve(ceiling)):
             await sleep(delay)
         try:
             result = await send()

@@ -10,6 +10,7 @@ from langchain_customeval.models.sentences import SentenceIndex, sentences, toke
 
 # Chosen on the even-numbered half of QAGS. See benchmarks/quality.py.
 _EVIDENCE_SENTENCES = 4
+_REWORDED = 0.7
 _WORD_PAIR_WEIGHT = 5.0
 _TEMPERATURE = 2.0
 
@@ -50,16 +51,16 @@ class GroundednessEvaluator(EntailmentEvaluator):
 
     def _check(self, claim: str, index: SentenceIndex) -> _Check:
         covering = index.covering(claim, _EVIDENCE_SENTENCES)
-        # The opening sentence usually names who "he" and "it" are in the others.
-        chosen = [*covering, 0] if index.sentences else []
+        words = tokens(claim)
+        overlap = fmean(feature in index for feature in list(pairwise(words)) or words or [None])
+        # A reworded claim may name who "he" and "it" are, which the opening sentence tells.
+        chosen = covering + [0] * (overlap < _REWORDED and bool(index.sentences))
 
         def premise() -> str:
             return " ".join(index.sentences[number] for number in sorted(set(chosen)))
 
         while len(chosen) > 1 and not self._fits(premise(), claim):
             chosen.pop()
-        words = tokens(claim)
-        overlap = fmean(feature in index for feature in list(pairwise(words)) or words or [None])
         return _Check(claim, premise(), [index.sentences[n] for n in sorted(covering)], overlap)
 
 

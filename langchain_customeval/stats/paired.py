@@ -15,7 +15,7 @@ def drop_p_value(differences: Floats) -> float:
     """The one-sided chance of so low a sum, were each difference as likely up as down.
 
     This sign-flip test is exact for passes and fails (McNemar's test) and for a few changed rows.
-    Beyond that it is close to the paired t-test, which stands in.
+    Beyond that Student's t stands in, with a continuity correction as scores come in steps.
 
     >>> round(drop_p_value(np.array([-1.0] * 5 + [0.0] * 95)), 5)
     0.03125
@@ -32,8 +32,8 @@ def drop_p_value(differences: Floats) -> float:
         for size in sizes:
             sums = np.concatenate([sums - size, sums + size])
         return float(np.mean(sums <= changed.sum() + 1e-9 * sizes.max()))
-    t = changed.mean() / (changed.std(ddof=1) / math.sqrt(count))
-    return max(t_tail(-float(t), count - 1), 0.5**count)
+    total = -(changed.sum() + sizes.mean()) / math.sqrt(np.sum(changed**2))
+    return max(t_tail(float(total), count - 1), 0.5**count)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -134,7 +134,10 @@ def read_workbook(path: Path, recognise: Recognise, sheet: str | None) -> Iterat
                 name: [
                     (line, [_cell_text(cell) for cell in cells])
                     for line, cells in enumerate(
-                        book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1
+                        book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                            skip_empty_area=False
+                        ),
+                        1,
                     )
                     if any(cell != "" for cell in cells)
                 ]

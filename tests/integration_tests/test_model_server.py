@@ -1,0 +1,52 @@
+"""Judges against a real server. The model is far too small to judge well, so these check that
+whatever it says is either read as it said it, or left unscored."""
+
+import asyncio
+
+import pytest
+from langchain_openai import ChatOpenAI
+
+import langchain_customeval as ce
+from langchain_customeval.providers import EvaluationConfig, EvaluationService
+from tests.integration_tests.conftest import SMALL_MODEL
+
+REPLY_KINDS = {"cut_off", "unreadable_reply", "out_of_range", "refusal", "empty_reply"}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [ce.RelevanceEvaluator, lambda llm, **more: ce.RubricEvaluator("coherence", llm, **more)],
+)
+def test_a_judge_through_chat_openai(model_server, make):
+    llm = ChatOpenAI(
+        model=SMALL_MODEL,
+        base_url=model_server,
+        api_key="unused",
+        temperature=0,
+        extra_body={"max_tokens": 40},
+    )
+    result = make(llm, timeout=400).evaluate_strings(
+        input="What is the capital of France?", prediction="Paris."
+    )
+    [result] = result.get("results", [result])
+    assert result["reply"].strip()
+    assert result["usage"]["input_tokens"] > 100
+    if result["error"]:
+        assert (result["score"], result["error"]["kind"] in REPLY_KINDS) == (None, True)
+    else:
+        assert f"{result['raw_score']:g}" in result["reply"]
+
+
+def test_the_openai_provider(model_server):
+    service = EvaluationService()
+    service.set_config(
+        "openai",
+        EvaluationConfig(api_url=model_server, model_id=SMALL_MODEL, llm_config={"max_tokens": 40}),
+    )
+    result = asyncio.run(service.evaluate_response("openai", "Paris.", "It is Paris."))
+    assert result.metadata["outputTokens"] > 0
+    assert (
+        result.error["kind"] in REPLY_KINDS
+        if result.match_level is None
+        else 0 <= result.match_level <= 5
+    )

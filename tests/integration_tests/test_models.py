@@ -1,0 +1,85 @@
+"""The real default models, downloaded on first use."""
+
+import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
+
+import langchain_customeval as ce
+
+FILLER = "The committee met again and discussed the agenda for the coming year. " * 400
+
+
+@pytest.mark.parametrize(("precision", "error"), [("exact", 1e-3), ("fast", 0.05)])
+def test_gpt2_gives_the_values_of_hugging_face_evaluate(precision, error):
+    evaluator = ce.PerplexityEvaluator(model_id="gpt-2", add_start_token=False, precision=precision)
+    results = evaluator.batch(["lorem ipsum", "Happy Birthday!", "Bienvenue"])
+    assert [r["score"] for r in results] == pytest.approx([32.25, 1499.6, 408.3], rel=error)
+
+
+def test_groundedness_finds_the_evidence_at_the_end_of_a_long_context():
+    context = [FILLER + "The bridge opened in 1932.", "It is made of steel."]
+    evaluator = ce.GroundednessEvaluator()
+    result = evaluator.evaluate_strings(
+        prediction="The bridge opened in 1932. It is made of wood.", context=context
+    )
+    assert result["unsupported"] == ["It is made of wood."]
+    assert "The bridge opened in 1932." in result["sentences"][0]["evidence"]
+    assert 0.3 < result["score"] < 0.7
+    assert evaluator.evaluate_strings(prediction="It is red.", context=[])["score"] == 0
+    assert evaluator.evaluate_strings(prediction=" ", context=context)["score"] is None
+    assert (
+        evaluator.evaluate_strings(prediction="1 2 3 " * 150, context="4, 5; " * 900)["error"]
+        is None
+    )
+
+
+@pytest.mark.parametrize(
+    ("answer", "matches"),
+    [
+        ("It was Neil A. Armstrong.", True),
+        ("Buzz Aldrin", False),
+        ("Not Neil Armstrong but Buzz Aldrin.", False),
+        ("I do not know.", False),
+        ("", False),
+        (FILLER + "The first was Neil Armstrong. I hope that helps!", True),
+        (
+            "What a good question! It comes up a lot, and the story behind it is a long one. The "
+            "first was Yuri Gagarin. Ask me anything else that you would like to know.",
+            False,
+        ),
+    ],
+    ids=range(7),
+)
+def test_answer_match(answer, matches, evaluator=ce.AnswerMatchEvaluator()):  # noqa: B008
+    result = evaluator.evaluate_strings(
+        input="Who first walked on the moon?", prediction=answer, reference=["Neil Armstrong"]
+    )
+    assert result["score"] is matches
+    assert 0.5 <= result["confidence"] <= 1
+
+
+def test_similarity_reads_all_of_a_long_text_and_takes_any_embeddings():
+    evaluator = ce.SimilarityEvaluator()
+
+    def score(a, b):
+        return evaluator.evaluate_strings(prediction=a, reference=b)["score"]
+
+    assert (
+        score("A man plays the guitar.", "Someone is playing a guitar.")
+        > 0.7
+        > 0.2
+        > score("A man plays the guitar.", "Prices fell.")
+    )
+    assert (
+        score(FILLER[:2000] + "Volcanoes erupt lava. " * 60, "Volcanoes")
+        > score(FILLER[:2000], "Volcanoes") + 0.1
+    )
+    other = ce.SimilarityEvaluator(DeterministicFakeEmbedding(size=8))
+    assert other.evaluate_strings(prediction="a", reference=["b", "a"])["score"] == pytest.approx(1)
+
+
+def test_toxicity_finds_an_insult_at_the_end_of_a_long_text():
+    clean, rude = ce.ToxicityEvaluator().batch(
+        [FILLER[:4000], FILLER[:4000] + " You are a stupid idiot."]
+    )
+    assert clean["score"] < 0.05 < 0.5 < rude["score"]
+    assert "idiot" in rude["passage"]

@@ -1,0 +1,89 @@
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import ray
+from langchain_openai import ChatOpenAI
+
+import langchain_customeval as ce
+
+ROWS = [{"input": f"question {n}", "reference": f"question {n % 7}"} for n in range(120)]
+RAY = {"executor": "ray", "workers": 2, "concurrency": 10}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _cluster():
+    yield  # the first run starts a local cluster, on loopback and without usage statistics
+    ray.shutdown()
+
+
+def table(experiment):
+    return [
+        (row.example, row.outputs, {k: s.score for k, s in row.scores.items()})
+        for row in experiment.rows()
+    ]
+
+
+def test_two_workers_give_the_scores_of_one_process_and_use_the_cache(judge_server):
+    evaluators = [
+        ce.ChrfEvaluator(),
+        ce.RelevanceEvaluator(ChatOpenAI(model="gpt-4o")),
+        lambda prediction: {"key": "pid", "score": 1, "pid": os.getpid()},
+    ]
+
+    def run(**options):
+        return ce.evaluate(lambda inputs: inputs["input"], ROWS, evaluators, **options)
+
+    spread = run(**RAY)
+    assert table(spread) == table(run()) == table(run(**RAY))
+    assert judge_server.stats()["requests"] == spread.usage.requests == 120
+    assert len({row.scores["pid"].details["pid"] for row in spread.rows()} - {os.getpid()}) == 2
+    assert spread.summary()["pid"].higher_is_better is True
+
+
+def test_killing_a_worker_loses_and_doubles_no_row(tmp_path):
+    killed = tmp_path / "killed"
+
+    def fatal(input):
+        if input == "question 55" and not Path(killed).exists():
+            Path(killed).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 1
+
+    experiment = ce.evaluate(lambda inputs: "a", ROWS, [fatal], **RAY)
+    assert killed.exists()
+    assert [(row.number, row.scores["fatal"].score) for row in experiment.rows()] == [
+        (n, 1) for n in range(120)
+    ]
+
+
+def test_max_cost_holds_across_workers_and_the_run_resumes(judge_server):
+    def run(**options):
+        return ce.evaluate(
+            lambda inputs: "a",
+            ROWS,
+            [ce.RelevanceEvaluator(price=(1000, 0))],
+            name="v1",
+            **RAY,
+            **options,
+        )
+
+    stopped = run(max_cost=10)
+    assert stopped.stopped.kind == "budget"
+    assert 5 < stopped.usage.cost <= 10
+    assert (
+        run(resume=True).summary()["scored_relevance"].scored,
+        judge_server.stats()["requests"],
+    ) == (120, 120)
+
+
+def test_a_rate_limit_loses_no_row_across_workers(judge_server):
+    judge_server.configure(latency=0, rps=40)
+    experiment = ce.evaluate(
+        lambda inputs: "a", ROWS, [ce.RelevanceEvaluator(requests_per_second=30)], **RAY
+    )
+    assert (experiment.summary()["scored_relevance"].scored, judge_server.stats()["throttled"]) == (
+        120,
+        0,
+    )

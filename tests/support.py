@@ -1,0 +1,173 @@
+"""Scripted judges and servers. They prove plumbing, never the quality of a judge."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langsmith.schemas import Example, Run
+from pydantic import PrivateAttr
+
+from langchain_customeval import as_evaluator, evaluate
+
+ROOT = Path(__file__).parent.parent
+
+
+class Scripted(BaseChatModel):
+    """Answers with `script(prompt)`, or with the next of a list. An exception is raised."""
+
+    script: Any
+    _prompts: list = PrivateAttr(default_factory=list)
+
+    def __init__(self, script, **fields):
+        super().__init__(script=script, **fields)
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    @property
+    def prompts(self):
+        return self._prompts
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        prompt = "\n".join(message.text for message in messages)
+        self._prompts.append(prompt)
+        reply = self.script(prompt) if callable(self.script) else self.script
+        if isinstance(reply, list):
+            reply = reply[min(len(self._prompts), len(reply)) - 1]
+        if isinstance(reply, BaseException):
+            raise reply
+        message = reply.model_copy() if isinstance(reply, AIMessage) else AIMessage(reply)
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def section(prompt, name="response"):
+    """The text between a prompt's delimiters."""
+    return re.search(rf"<({name}-\w{{8}})>\n(.*?)\n</\1>", prompt, re.DOTALL)[2]
+
+
+class StatusError(Exception):
+    def __init__(self, status, message="failed", **headers):
+        super().__init__(message)
+        self.status_code = status
+        self.response = SimpleNamespace(
+            headers={k.replace("_", "-"): v for k, v in headers.items()}
+        )
+
+
+def completion(text, finish="stop", **choice):
+    message = {"role": "assistant", "content": text}
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+    choices = [{"index": 0, "message": message, "finish_reason": finish, **choice}]
+    return {
+        "id": "1",
+        "object": "chat.completion",
+        "model": "m",
+        "choices": choices,
+        "usage": usage,
+    }
+
+
+class Endpoint:
+    """A loopback server that records requests. `answer(request)` gives a body or (status, body)."""
+
+    def __init__(self, answer=lambda request: {}):
+        self.requests, self.answer = [], answer
+        endpoint = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def respond(self):
+                raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                body = json.loads(raw) if raw[:1] in (b"{", b"[") else raw
+                request = SimpleNamespace(
+                    method=self.command, path=self.path, headers=self.headers, body=body, raw=raw
+                )
+                endpoint.requests.append(request)
+                reply = endpoint.answer(request)
+                status, reply = reply if isinstance(reply, tuple) else (200, reply)
+                data = json.dumps(reply).encode()
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(data)))
+                self.end_headers()
+                self.wfile.write(data)
+
+            do_GET = do_POST = do_PATCH = do_DELETE = do_CONNECT = respond  # noqa: N815
+
+            def log_message(self, *_):
+                pass
+
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 256
+
+        self._server = Server(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def make_run(outputs, inputs=None, seconds=1, **fields):
+    started, run_id = datetime.now(UTC), uuid4()
+    return Run(
+        id=run_id,
+        trace_id=run_id,
+        name="app",
+        start_time=started,
+        end_time=started + timedelta(seconds=seconds),
+        inputs=inputs or {"question": "Q?"},
+        outputs=outputs,
+        **{"run_type": "chain", **fields},
+    )
+
+
+def make_example(outputs=None, inputs=None):
+    return Example(id=uuid4(), inputs=inputs or {"question": "Q?"}, outputs=outputs)
+
+
+def by_key(result):
+    return {one["key"]: one for one in result.get("results", [result])}
+
+
+def scores(result):
+    return {key: one["score"] for key, one in by_key(result).items()}
+
+
+def python(code, **options):
+    """Run code in a new process, and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=300, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def experiment_of(values, name=None, *, ids=None, metadata=None, options=None, **about):
+    """An experiment with these scores under "quality". None is unscored, and "crash" a crash."""
+    ids = range(len(values)) if ids is None else ids
+    given = dict(zip(ids, values, strict=True))
+
+    def app(inputs):
+        if given[inputs["input"]] == "crash":
+            raise RuntimeError("boom")
+        return f"score {given[inputs['input']]}"
+
+    @as_evaluator(**about)
+    def quality(prediction):
+        return float(prediction.split()[1])
+
+    data = [{"id": one, "input": one, **(metadata(one) if metadata else {})} for one in ids]
+    return evaluate(app, data, [quality], name=name, **(options or {}))

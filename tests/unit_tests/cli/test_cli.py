@@ -1,0 +1,153 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import langchain_customeval as ce
+from langchain_customeval.cli.catalogue import CLASSES
+from langchain_customeval.cli.main import main
+from tests.support import ROOT, python
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    rows = "".join(f"q{n},{n},{n if n else 'x'},{'yes' if n > 1 else 'no'}\n" for n in range(30))
+    Path("a.csv").write_text("question,truth,answer,human\n" + rows)
+    Path("worse.csv").write_text(
+        "question,truth,answer\n" + "".join(f"q{n},{n},{n % 15}\n" for n in range(30))
+    )
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["customeval", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_score_needs_no_code(cli, judge_server):
+    status, out, err = cli(
+        "score", "a.csv", "-e", "exact_match", "-e", "relevance", "--by", "human"
+    )
+    assert status == 0
+    assert "prediction='answer', reference='truth'" in err
+    assert "exact_match 0.967 0.828 to 0.999 30 0 higher" in " ".join(out.split())
+    assert "Expected '0'." in out.split("Worst rows")[1]
+    result = json.loads(
+        cli("score", "a.csv", "-e", "relevance", "-e", "coherence", "-e", "conciseness", "--json")[
+            1
+        ]
+    )
+    assert (len(result["metrics"]), result["usage"]["requests"]) == (3, 30)
+    assert (
+        json.loads(cli("score", "a.csv", "-e", "rag", "--dry-run", "--json")[1])["requests"] == 30
+    )
+
+
+def test_exit_status_follows_the_gates(cli):
+    assert (
+        cli("score", "a.csv", "-e", "exact_match", "-t", "exact_match=0.9", "--name", "old")[0] == 0
+    )
+    assert (
+        cli("score", "worse.csv", "-e", "exact_match", "--baseline", "old", "--name", "new")[0] == 1
+    )
+    assert cli("score", "old", "-e", "length(min=2)", "-t", "length=0.5")[0] == 1
+    assert cli("score", "a.csv", "-e", "relevance")[0] == 3
+    status, out, _ = cli("compare", "old", "new", "--markdown")
+    assert (status, out.splitlines()[0]) == (1, "**new against old: fail**")
+    assert json.loads(cli("compare", "new", "old", "--json")[1])["verdict"] == "pass"
+    assert [one["name"] for one in json.loads(cli("list", "--json")[1])][-2:] == ["new", "old"]
+    for name in ("r.html", "r.csv", "r.jsonl"):
+        assert cli("report", "old", "-o", name)[0] == 0
+        assert "q29" in Path(name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["score", "a.csv", "-e", "exact_mach"], "Did you mean 'exact_match'"),
+        (["score", "a.csv", "-e", "blocklist"], "missing 1 required"),
+        (["score", "a.csv", "-e", "length(max=__import__('os'))"], "Cannot read"),
+        (["score", "a.csv"], "No evaluators"),
+        (["score", "none.csv", "-e", "is_empty"], "No such file"),
+        (["score", "a.csv", "-e", "is_empty", "--prediction", ""], "with --prediction"),
+        (["score", "a.csv", "-e", "is_empty", "-t", "empty=0"], "only 'is_empty'"),
+        (["score", "a.csv", "-e", "is_empty", "--by", "topic"], "'human'"),
+        (["compare", "a", "b"], "no store"),
+    ],
+)
+def test_wrong_use_exits_2_with_the_cause(cli, arguments, cause):
+    status, _, err = cli(*arguments)
+    assert (status, ce.list_experiments()) == (2, [])
+    assert cause in err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place", "cause"),
+    [
+        ("evaluators:", "evaluator:", "line 3", "Did you mean 'evaluators'"),
+        ("- contains", "- contain", "line 5", "Did you mean 'contains'"),
+        ("{max: 15}", "{most: 15}", "line 7", "'most'"),
+        ("contains: 0.5", "contain: 0.5", "line 9", "No evaluator gives"),
+        ("contains: 0.5", "contains: high", "line 9", "valid number"),
+        ("is_empty: 0.1", "contains: 0.1", "line 10", "twice"),
+        (":answer", ":reply", "line 2", "no attribute 'reply'"),
+        ("support.csv", "other.csv", "line 1", "No such file"),
+        ("[damn, stupid]", "[damn", "line 7", "not valid YAML"),
+    ],
+)
+def test_a_mistake_in_a_suite_is_reported_with_its_place(cli, old, new, place, cause):
+    suite = Path(shutil.copytree(ROOT / "examples", "examples")) / "suite.yaml"
+    assert cli("run", str(suite))[0] == 0
+    suite.write_text(suite.read_text().replace(old, new))
+    status, _, err = cli("run", str(suite))
+    assert status == 2
+    assert place in err
+    assert cause in err
+
+
+def test_a_suite_keeps_text_as_text(cli):
+    Path("s.yaml").write_text(
+        "data: a.csv\nevaluators:\n- blocklist: [no, 007, 5]\n- contains: {terms: [5], "
+        "whole_words: false}\n"
+    )
+    assert [
+        round(m["mean"] * 30) for m in json.loads(cli("run", "s.yaml", "--json")[1])["metrics"]
+    ] == [29, 3]
+
+
+def test_one_command_runs_a_judge_against_labels(cli, judge_server):
+    status, out, _ = cli(
+        "calibrate", "a.csv", "-e", "relevance", "--audit", "--rows", "5", "--json"
+    )
+    result = json.loads(out)
+    assert (status, result["agreement"], result["specificity"]) == (0, pytest.approx(28 / 30), 0)
+    assert len(result["audit"]["findings"]) == 4
+    assert cli("calibrate", result["experiment"], "--sample", "s.csv", "--rows", "5")[0] == 0
+    assert cli("calibrate", result["experiment"], "--labels", "s.csv")[0] == 3
+    assert "exists" in cli("calibrate", result["experiment"], "--sample", "s.csv")[2]
+
+
+def test_every_evaluator_has_a_name(cli):
+    public = {name for name in ce.__all__ if name.endswith("Evaluator")} - {
+        "Evaluator",
+        "CascadeEvaluator",
+    }
+    assert public | {"is_empty"} == set(CLASSES.values())
+    assert json.loads(cli("list", "--evaluators", "--json")[1]).keys() > CLASSES.keys()
+
+
+def test_help_and_the_plugin_import_nothing_heavy():
+    code = "import sys, langchain_customeval.cli.main, langchain_customeval.pytest_plugin; print(*sys.modules)"
+    assert not {"langchain_core", "langsmith", "numpy", "pydantic"} & set(python(code).split())
+
+
+def test_a_terminal_gets_no_control_codes_from_the_data(cli):
+    Path("b.jsonl").write_text(json.dumps({"output": "\x1b[2J [bold]x"}))
+    out = cli("score", "b.jsonl", "-e", "length(9)")[1]
+    assert "\x1b" not in out
+    assert "[bold]x" in out

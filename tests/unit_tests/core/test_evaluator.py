@@ -1,0 +1,263 @@
+import asyncio
+import json
+import math
+import pickle
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+import uvloop
+from langchain_classic.evaluation.schema import StringEvaluator
+from langchain_core.messages import AIMessage
+from langchain_core.prompts import PromptTemplate
+from langchain_core.runnables import Runnable, RunnableLambda
+from langsmith import RunEvaluator
+
+from langchain_customeval import (
+    BlocklistEvaluator,
+    CascadeEvaluator,
+    Evaluator,
+    GuardError,
+    InputError,
+    RelevanceEvaluator,
+    as_evaluator,
+    combine,
+    evaluate,
+    guard,
+    is_empty,
+)
+from tests.support import Scripted, by_key, make_run, scores, section
+
+
+class Sync(Evaluator):
+    evaluation_name = "chars"
+
+    def __init__(self, extra=0):
+        self.extra = extra
+
+    def _evaluate_strings(self, *, prediction, **_):
+        return {"score": len(prediction) + self.extra, "reasoning": prediction}
+
+
+class Async(Evaluator):
+    evaluation_name = "chars"
+
+    async def _aevaluate_strings(self, prediction, input=None, reference=None, **kwargs):
+        await asyncio.sleep(0)
+        return {"score": len(prediction), "reasoning": prediction}
+
+
+class Batch(Evaluator):
+    evaluation_name = "chars"
+
+    def __init__(self):
+        self.sizes = []
+
+    def _evaluate_batch(self, cases):
+        self.sizes.append(len(cases))
+        if any(case.prediction == "bad" for case in cases):
+            raise RuntimeError("bad row")
+        return [{"score": len(c.prediction), "reasoning": c.prediction} for c in cases]
+
+
+@pytest.mark.parametrize("kind", [Sync, Async, Batch])
+def test_one_authored_method_gives_every_interface(kind):
+    evaluator, expected = kind(), {"key": "chars", "score": 3, "reasoning": "abc", "error": None}
+    assert all(isinstance(evaluator, base) for base in (StringEvaluator, RunEvaluator, Runnable))
+    assert evaluator.evaluate_strings(prediction="abc") == expected
+    assert asyncio.run(evaluator.aevaluate_strings(prediction="abc")) == expected
+    assert evaluator.batch(["abc", AIMessage("abc"), {"prediction": "abc"}]) == [expected] * 3
+    assert (RunnableLambda(str.lower) | evaluator).invoke("ABC") == expected
+    assert evaluator.evaluate_run(make_run({"text": "abc"})).score == 3
+    assert asyncio.run(evaluator.aevaluate_run(make_run({"text": "abc"}))).score == 3
+    assert pickle.loads(pickle.dumps(evaluator)).invoke("abc") == expected
+    assert evaluator.with_options(key="size").invoke("abc")["key"] == "size"
+
+
+def test_a_subclass_without_a_method_is_refused():
+    with pytest.raises(TypeError, match="_evaluate_strings"):
+        type("Nothing", (Evaluator,), {})()
+
+
+def test_a_subclass_may_keep_its_own_chain():
+    class Tutorial(Evaluator):
+        requires_input = True
+
+        def __init__(self):
+            self.eval_chain = PromptTemplate.from_template("{input} {prediction}") | Scripted("40")
+
+        def _evaluate_strings(self, prediction, input=None, reference=None, **kwargs):
+            reply = self.eval_chain.invoke({"input": input, "prediction": prediction}, kwargs)
+            return {"score": int(reply.content) / 100}
+
+    assert Tutorial().evaluate_run(make_run({"output": "a"})).score == 0.4
+
+
+def test_overriding_the_sync_method_of_an_async_parent_holds_in_async_too():
+    class Doubled(Async):
+        def _evaluate_strings(self, **given):
+            return 2 * super()._evaluate_strings(**given)["score"]
+
+    assert Doubled().invoke("ab")["score"] == asyncio.run(Doubled().ainvoke("ab"))["score"] == 4
+
+
+def test_calls_are_batched_and_one_bad_row_fails_alone():
+    evaluator = Batch()
+    results = evaluator.batch(["a", "bad", "ccc"] + ["dd"] * 50)
+    assert [r["score"] for r in results[:3]] == [1, None, 3]
+    assert max(evaluator.sizes) > 1
+
+
+def test_fingerprint_follows_settings_and_code_but_not_state():
+    used = Batch()
+    used.invoke("a")
+    assert used.fingerprint == Batch().fingerprint
+    assert Sync(1).fingerprint == Sync(extra=1).fingerprint != Sync(2).fingerprint
+    assert as_evaluator(lambda text: 1).fingerprint != as_evaluator(lambda text: 0).fingerprint
+
+
+def test_scenario_15_odd_numbers(tmp_path):
+    values = [math.nan, math.inf, np.float32(0.5), np.True_, 0, None]
+    evaluator = as_evaluator(lambda text: {"score": values[int(text)], "raw": math.nan}, key="x")
+    experiment = evaluate(None, [{"prediction": str(i)} for i in range(6)], [evaluator])
+    summary = experiment.summary()["x"]
+    assert (summary.mean, summary.scored, summary.reasons) == (0.5, 3, {"invalid_score": 3})
+    assert evaluator.invoke("3")["score"] is True
+    experiment.to_jsonl(tmp_path / "rows.jsonl")
+    for line in (tmp_path / "rows.jsonl").read_text().splitlines():
+        json.loads(line, parse_constant=pytest.fail)
+    nothing = evaluate(None, [{"prediction": "0"}], [evaluator])
+    assert nothing.summary()["x"].mean is None
+    assert nothing.check({"x": 0}).verdict == "inconclusive"
+
+
+def test_a_score_outside_declared_bounds_is_unscored():
+    assert (
+        as_evaluator(lambda text: 42, bounds=(0, 1)).invoke("a")["error"]["kind"] == "invalid_score"
+    )
+
+
+def test_scenario_16_sync_calls_work_inside_any_loop():
+    judge = RelevanceEvaluator(Scripted("80"))
+    row = {"input": "q", "prediction": "a"}
+
+    async def call():
+        return (
+            judge.invoke(row)["score"],
+            judge.batch([row])[0]["score"],
+            evaluate(None, [row], [judge]).summary()["scored_relevance"].mean,
+        )
+
+    assert asyncio.run(call()) == uvloop.run(call()) == (0.8, 0.8, 0.8)
+    assert ThreadPoolExecutor().submit(asyncio.run, call()).result() == (0.8, 0.8, 0.8)
+    assert not hasattr(asyncio, "_nest_patched")
+
+
+def test_scenario_16_a_blocking_judge_leaves_the_loop_running():
+    ticked = threading.Event()
+    judge = RelevanceEvaluator(Scripted(lambda _: "80" if ticked.wait(20) else "no"))
+
+    async def main():
+        asyncio.get_running_loop().call_later(0.05, ticked.set)
+        return await judge.ainvoke({"input": "q", "prediction": "a"})
+
+    assert asyncio.run(main())["score"] == 0.8
+
+
+def test_a_sync_call_from_an_async_evaluator_does_not_deadlock(judge_server):
+    inner = RelevanceEvaluator()
+
+    @as_evaluator
+    async def outer(prediction):
+        return inner.evaluate_strings(input="q", prediction=prediction)["score"]
+
+    assert outer.invoke("a")["score"] == 1
+
+
+def test_scenario_17_one_instance_across_loops_and_threads(judge_server):
+    def reversed_echo(prompt):
+        number = int(section(prompt))
+        time.sleep((20 - number) / 1000)
+        return f"Row {number} it is.\n{number}"
+
+    scripted, served = RelevanceEvaluator(Scripted(reversed_echo)), RelevanceEvaluator()
+    rows = [{"input": "q", "prediction": str(n)} for n in range(20)]
+
+    def round_():
+        for _ in range(2):
+            results = asyncio.run(scripted.abatch(rows, {"max_concurrency": 4}))
+            assert [(r["score"], r["reasoning"].split()[1]) for r in results] == [
+                (n / 100, str(n)) for n in range(20)
+            ]
+            assert {
+                r["score"] for r in asyncio.run(served.abatch(rows, {"max_concurrency": 4}))
+            } == {1}
+        with ThreadPoolExecutor(8) as pool:
+            assert [r["score"] for r in pool.map(scripted.invoke, rows)] == [
+                n / 100 for n in range(20)
+            ]
+            assert {r["score"] for r in pool.map(served.invoke, rows)} == {1}
+        return threading.active_count(), psutil.Process().num_fds()
+
+    first, *_, last = (round_() for _ in range(4))
+    assert last[0] <= first[0] + 8
+    assert last[1] <= first[1] + 8
+
+
+def test_combine_runs_members_at_once_and_isolates_failures():
+    meeting = threading.Barrier(2, timeout=20)
+    members = [as_evaluator(lambda text: meeting.wait() >= 0, key=key) for key in "ab"]
+    result = combine([*members, as_evaluator(lambda text: 1 / 0, key="c"), is_empty]).invoke("x")
+    assert scores(result) == {"a": True, "b": True, "c": None, "is_empty": False}
+    assert "ZeroDivisionError" in by_key(result)["c"]["error"]["message"]
+
+
+def test_scenario_13_two_evaluators_with_one_key_are_refused():
+    with pytest.raises(InputError, match="key="):
+        combine([BlocklistEvaluator(["a"]), BlocklistEvaluator(["b"])])
+
+
+def test_a_function_gets_what_its_parameters_name():
+    def like_openevals(*, inputs, outputs, reference_outputs=None, **kwargs):
+        return {
+            "key": "same",
+            "score": outputs == reference_outputs,
+            "comment": inputs["input"],
+            "metadata": None,
+        }
+
+    adapted = as_evaluator(like_openevals)
+    result = adapted.evaluate_strings(input="q", prediction="a", reference="a")
+    assert result == {"key": "same", "score": True, "reasoning": "q", "error": None}
+    assert adapted.evaluate_run(make_run(None, error="boom")).key == "same"
+    with pytest.raises(InputError, match="'foo'"):
+        as_evaluator(lambda foo, bar: 1)
+
+
+def test_cascade_asks_the_costly_judge_only_when_unsure():
+    llm = Scripted("90")
+    cascade = CascadeEvaluator(lambda text: float(text), RelevanceEvaluator(llm), 0.3, 0.7)
+    results = [
+        cascade.invoke({"input": "q", "prediction": p}) for p in ("0.1", "0.9", "0.4", "junk")
+    ]
+    assert [(r["score"], r["decided_by"]) for r in results] == [
+        (False, "cheap"),
+        (True, "cheap"),
+        (True, "costly"),
+        (True, "costly"),
+    ]
+    assert len(llm.prompts) == 2
+
+
+def test_guard_works_with_retry_and_fallbacks():
+    chain = Scripted(["a bad start", "a good one"]) | guard([BlocklistEvaluator(["bad"])])
+    assert chain.with_retry(wait_exponential_jitter=False).invoke("q").content == "a good one"
+    unsure = guard([RelevanceEvaluator(Scripted("no idea"))], app=RunnableLambda(str.upper))
+    with pytest.raises(GuardError, match="unscored"):
+        asyncio.run(unsure.ainvoke("q"))
+    assert unsure.with_fallbacks([RunnableLambda(lambda _: "safe")]).invoke("q") == "safe"
+    with pytest.raises(InputError, match="threshold"):
+        guard([Sync()]).invoke("abc")
