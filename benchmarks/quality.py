@@ -67,10 +67,13 @@ def fit(folder):
         np.array([(1, *signals) for signals, _ in measured]),
         2 * column(rows, "human") - 1,
     )
-    loss = minimize(
-        lambda w: np.logaddexp(0, -sign * (design @ w)).sum() + 0.05 * w @ w, np.zeros(4)
-    )
-    print("Intercept and weights:", loss.x.round(3))
+
+    def loss(weights):
+        # People also accept right answers that no reference lists, and reject some that one does.
+        accepted = 0.17 + 0.77 / (1 + np.exp(-design @ weights))
+        return 0.1 * weights @ weights - np.log(np.where(sign > 0, accepted, 1 - accepted)).sum()
+
+    print("Intercept and weights:", minimize(loss, np.zeros(3)).x.round(2))
 
 
 def answers(folder):

@@ -93,6 +93,7 @@ class RayRunner:
 
     def __init__(self, runner: Runner, workers: int | None) -> None:
         self._ray = ray = require("ray", "ray")
+        self._lent, self._borrowers = 0.0, 0
         self._runner, self._learned = runner, dict[str, Metric]()
         try:
             self._pickled = require("ray.cloudpickle", "ray").dumps(runner)
@@ -111,6 +112,11 @@ class RayRunner:
             }
             ray.init(**({} if os.environ.get("RAY_ADDRESS") else local), logging_level="error")
         self._count = workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+    @classmethod
+    async def start(cls, runner: Runner, workers: int | None) -> "RayRunner":
+        """Await this on the shared loop: on Linux, Ray dies with the thread that started it."""
+        return cls(runner, workers)
 
     def metric(self, key: str) -> Metric:
         """A function's keys may only show on the workers."""
@@ -193,8 +199,6 @@ class RayRunner:
         self._learned |= {metric.key: metric for metric in outcome.metrics}
         runner.stopped = runner.stopped or outcome.stopped
         return outcome.rows
-
-    _lent, _borrowers = 0.0, 0
 
     async def _cached(self, chunk: list[Job], cache: ReplyCache) -> _Replies:
         """The cached replies that these rows will want, found by a dry run."""

@@ -12,7 +12,7 @@ from langsmith import Client
 from langchain_customeval.core.combine import Combined, combine
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
 from langchain_customeval.core.failure import Failure, InputError
-from langchain_customeval.core.loops import run_sync
+from langchain_customeval.core.loops import on_shared_loop, run_sync
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.scope import Budget, ReplyCache, Scope, Usage, use_scope
 from langchain_customeval.core.score import Score
@@ -204,7 +204,7 @@ class _Run:
         if options.get("executor") == "ray":
             from langchain_customeval.experiments.cluster import RayRunner
 
-            spread = await in_thread(RayRunner, runner, options.get("workers"))
+            spread = await on_shared_loop(RayRunner.start(runner, options.get("workers")))
         resumed = plan.resumed(store, options.get("name")) if options.get("resume") else None
         project = resumed or plan.start(store, options.get("name"))
         project = store.projects.update(project.id, {}, {**(project.plan or {}), "stopped": None})

@@ -30,7 +30,10 @@ _PROVIDER = re.compile(
 )
 _NAME_FIELDS = ("model_name", "model", "model_id", "deployment_name")
 _URL_FIELDS = ("base_url", "api_base", "anthropic_api_url", "endpoint", "endpoint_url", "api_url")
-_OPERATIONAL = ("timeout", "retries", "callback", "verbose", "tags", "metadata", "cache", "client")
+# Fields that do not change a reply. The endpoint is taken as it was resolved.
+_OPERATIONAL = re.compile(
+    "timeout|retries|callback|verbose|tags|metadata|cache|client|stream|api_base"
+)
 _CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens", "incomplete"})
 _REFUSED = frozenset({"refusal", "content_filter", "safety"})
 
@@ -127,7 +130,7 @@ class Model:
         fields = {
             name: getattr(self.base, name)
             for name in type(self.base).model_fields
-            if not any(word in name for word in _OPERATIONAL)
+            if not _OPERATIONAL.search(name)
         }
         return fingerprint(type(self.base), self.url, self.settings, fields)
 

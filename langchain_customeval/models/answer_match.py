@@ -1,146 +1,151 @@
 """Whether an answer means the same as a reference, given the question."""
 
-from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.normalize import fold
-from langchain_customeval.models.entailment import EntailmentEvaluator, sigmoid
+from langchain_customeval.models.entailment import DEFAULT_MODEL, EntailmentEvaluator, sigmoid
+from langchain_customeval.models.loading import LocalModel, ModelOptions, Source
 from langchain_customeval.models.sentences import sentences, tokens
 
 _SHORT_WORDS = 25
-_MOST_CANDIDATES = 8
-_SURROUNDING_CHARS = 900
+_PASSAGE_CHARS = 900
 _QUESTION_CHARS = 400
+_CERTAIN = 0.99
+_FILLERS = frozenset(["a", "an", "the", "of", "in", "on", "at", "to", "and", "is", "it", "for"])
+_ASK = (
+    "Question: {question}\nCorrect answer: {reference}\nCandidate answer: {answer}\n"
+    "Is the candidate answer correct? yes or no"
+)
 
 
 class Signals(NamedTuple):
-    """Log odds that the answer implies the reference, and the reverse; and shared words."""
+    """Log odds that the answer entails the reference, and that the reader calls it correct."""
 
-    forward: float
-    backward: float
-    recall: float
+    entailed: float
+    approved: float
 
 
 # A logistic fit on the even-numbered questions of NQ301. See benchmarks/quality.py.
-INTERCEPT, WEIGHTS = 0.24, Signals(0.088, 0.169, 0.94)
-_CERTAIN = 0.99
+INTERCEPT, WEIGHTS = -0.23, Signals(0.41, 1.22)
 
 
-def _words(text: str) -> list[str]:
-    return [word for word in tokens(text) if word not in ("a", "an", "the")] or tokens(text)
-
-
-def _recall(answer: str, reference: str) -> float:
-    present = set(_words(answer))
-    return fmean([word in present for word in _words(reference)] or [0])
-
-
-@dataclass
-class _Pair:
-    """An answer against one reference. `focus` is the part of the answer that gives it."""
+class _Pair(NamedTuple):
+    """`focus` is the part of the answer that gives it. `passage` adds what may take it back."""
 
     question: str
-    parts: list[str]
     reference: str
-    focus: int = 0
+    focus: str
+    passage: str
 
-    def stated(self, answer: str) -> str:
-        return f"Question: {self.question}? Answer: {answer}" if self.question else answer
-
-    def asking(self, answer: str) -> tuple[str, str]:
-        return self.stated(answer), self.stated(self.reference)
-
-    def candidates(self) -> list[int]:
-        recalls = [_recall(part, self.reference) for part in self.parts]
-        best = max(recalls)
-        return [at for at, recall in enumerate(recalls) if recall == best][:_MOST_CANDIDATES]
-
-    def surroundings(self) -> str:
-        """The focus with its neighbours, which may take it back."""
-        nearest = sorted(range(len(self.parts)), key=lambda at: abs(at - self.focus))
-        kept: list[int] = []
-        size = 0
-        for at in nearest:
-            size += len(self.parts[at])
-            if kept and size > _SURROUNDING_CHARS:
-                break
-            kept.append(at)
-        return " ".join(self.parts[at] for at in sorted(kept))
+    @property
+    def statements(self) -> tuple[str, str]:
+        lead = f"Question: {self.question}? Answer: " if self.question else ""
+        return lead + self.passage, lead + self.reference
 
 
 class AnswerMatchEvaluator(EntailmentEvaluator):
     """True when the prediction gives the same answer as any reference.
 
-    An entailment model reads the two both ways round. In a long answer it reads the sentence
-    that gives the answer, which the result names as `focus`, with its neighbours. The result has
-    the `probability` of a match, and the `confidence` in the verdict. It was fitted for the
-    default model on short factual answers in English.
+    Two small models vote, as they make different mistakes: one for entailment, and a reader that
+    is asked yes or no. In a long answer they read around the sentence nearest to the reference,
+    which the result names as `focus`. The result also has the `probability` of a match and the
+    `confidence` in the verdict. It was fitted for the default models, on factual English answers.
+
+    Args:
+        model_id: An entailment model.
+        reader_id: An instruction-tuned encoder-decoder model.
     """
 
     evaluation_name = "answer_match"
     requires_reference = True
 
+    def __init__(
+        self,
+        model_id: Source = DEFAULT_MODEL,
+        reader_id: Source = "google/flan-t5-base",
+        **options: Unpack[ModelOptions],
+    ) -> None:
+        super().__init__(model_id, **options)
+        self.reader = LocalModel(reader_id, "AutoModelForSeq2SeqLM", device=options.get("device"))
+
     def _evaluate_batch(self, cases: list[Case]) -> list[Any]:
-        asked = [case for case in cases if _settled(case) is None]
-        measured = iter(self.signals(asked) if asked else ())
-        results: list[Any] = []
-        for case in cases:
-            if (settled := _settled(case)) is not None:
-                results.append(settled)
-                continue
-            signals, focus = next(measured)
+        results = list(map(_settled, cases))
+        asked = [at for at, result in enumerate(results) if result is None]
+        measured = self.signals([cases[at] for at in asked]) if asked else []
+        for at, (signals, focus) in zip(asked, measured, strict=True):
             odds = INTERCEPT + sum(w * s for w, s in zip(WEIGHTS, signals, strict=True))
-            results.append(_result(sigmoid(odds), f"Read {focus!r:.200}.") | {"focus": focus})
+            results[at] = _result(sigmoid(odds), f"Read {focus!r:.200}.") | {"focus": focus}
         return results
 
     def signals(self, cases: list[Case]) -> list[tuple[Signals, str]]:
         """For each case, each signal at its best over the references, and the focus."""
         rows = [_pairs(case) for case in cases]
-        pairs = [pair for row in rows for pair in row]
-        choices = [(pair, pair.candidates()) for pair in pairs]
-        # Of sentences with an equal claim to be the answer, small talk takes the least stance.
-        stances = self._infer(
-            [p.asking(p.parts[at]) for p, ats in choices if len(ats) > 1 for at in ats]
+        pairs = list(dict.fromkeys(pair for row in rows for pair in row))
+        inferred = self._infer([pair.statements for pair in pairs])
+        approved = dict(zip(pairs, self._approval(pairs), strict=True))
+        return [
+            (
+                Signals(
+                    max(inferred[pair.statements].not_contradicted for pair in row),
+                    max(approved[pair] for pair in row),
+                ),
+                max(row, key=approved.__getitem__).focus,
+            )
+            for row in rows
+        ]
+
+    def _approval(self, pairs: list[_Pair]) -> list[float]:
+        loaded = self.reader.load()
+        yes, no = (
+            one["input_ids"][0] for one in loaded.encode(["yes", "no"], add_special_tokens=False)
         )
-        for pair, candidates in choices:
-            pair.focus = candidates[0]
-            if len(candidates) > 1:
-                strength = [
-                    abs(stances[pair.asking(pair.parts[at])].not_contradicted) for at in candidates
-                ]
-                pair.focus = candidates[strength.index(max(strength))]
-        asked = {
-            id(p): (p.asking(p.surroundings()), p.asking(p.parts[p.focus])[::-1]) for p in pairs
-        }
-        inferred = self._infer([one for both in asked.values() for one in both])
+        prompts = [
+            _ASK.format(question=p.question, reference=p.reference, answer=p.focus) for p in pairs
+        ]
 
-        def measure(pair: _Pair) -> Signals:
-            forward, backward = (inferred[one].not_contradicted for one in asked[id(pair)])
-            return Signals(forward, backward, _recall(pair.parts[pair.focus], pair.reference))
+        def forward(inputs: dict[str, Any], batch: list[int]) -> Any:
+            start = inputs["input_ids"].new_full(
+                (len(batch), 1), loaded.model.config.decoder_start_token_id
+            )
+            logits = loaded.model(**inputs, decoder_input_ids=start, use_cache=False).logits
+            return (logits[:, 0, yes] - logits[:, 0, no]).tolist()
 
-        results = []
-        for row in rows:
-            each = list(map(measure, row))
-            best = row[each.index(max(each))]
-            results.append((Signals(*map(max, zip(*each, strict=True))), best.parts[best.focus]))
-        return results
+        return loaded.run(loaded.encode(prompts), forward)
 
 
 def _pairs(case: Case) -> list[_Pair]:
     try:
-        question = (case.input or "").strip().rstrip("?")
+        # A prompt that is longer than this ends in its question.
+        question = (case.input or "").strip().rstrip("?")[-_QUESTION_CHARS:]
     except EvaluationError:
         if case.keys.input:
             raise
         question = ""
     answer = case.prediction.strip()
-    short = len(answer.split()) <= _SHORT_WORDS and len(answer) <= _SURROUNDING_CHARS
+    short = len(answer.split()) <= _SHORT_WORDS and len(answer) <= _PASSAGE_CHARS
     parts = [answer] if short else sentences(answer)
-    # A prompt that is longer than this ends in its question.
-    return [_Pair(question[-_QUESTION_CHARS:], parts, r) for r in case.references if r.strip()]
+    return [_pair(question, reference, parts) for reference in case.references if reference.strip()]
+
+
+def _pair(question: str, reference: str, parts: list[str]) -> _Pair:
+    def shares(text: str) -> list[float]:
+        wanted = [word for word in tokens(text) if word not in _FILLERS] or [""]
+        return [
+            fmean(word in present for word in wanted) for present in (set(tokens(p)) for p in parts)
+        ]
+
+    ranks = list(zip(shares(reference), shares(question), strict=True))
+    best = ranks.index(max(ranks))
+    kept, size = [best], len(parts[best])
+    for at in sorted(range(len(parts)), key=lambda at: abs(at - best))[1:]:
+        if (size := size + len(parts[at])) > _PASSAGE_CHARS:
+            break
+        kept.append(at)
+    passage = " ".join(parts[at] for at in sorted(kept))
+    return _Pair(question, reference, parts[best] if ranks[best][0] else passage, passage)
 
 
 def _settled(case: Case) -> Any:

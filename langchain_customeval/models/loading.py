@@ -19,7 +19,7 @@ Source = str | os.PathLike[str] | Any
 """A model's name on the Hub, its folder, or a model that is already loaded."""
 
 _ALIASES = {"gpt-2": "gpt2"}
-_BATCH_TOKENS = {"cpu": 768, "gpu": 8192}
+_BATCH_TOKENS = {"cpu": 1024, "gpu": 8192}
 _MOST_PADDING = 0.1
 
 

@@ -17,7 +17,7 @@ class TokenLosses:
         self._torch = torch = require("torch", "local")
         with loaded.running():
             self._separable = self._is_separable(loaded.model)
-            model = copy.deepcopy(loaded.model) if fast else loaded.model
+        model = copy.deepcopy(loaded.model) if fast else loaded.model
         self._loaded = Loaded(model, loaded.tokenizer, True) if fast else loaded
         self._fast = fast
         if self._loaded.is_ours:

@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
+from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers.evaluation import EvaluatorCallbackHandler
 from langsmith.evaluation import EvaluationResult, evaluate_comparative
 
@@ -63,15 +64,9 @@ def loaded():
 def through_handler(client, app, evaluators):
     [example] = client.list_examples(dataset_name="d")
     handler = EvaluatorCallbackHandler(evaluators, client, example.id, max_concurrency=0)
-    tracer = langsmith_tracer(client, example)
-    app.invoke(example.inputs, {"callbacks": [tracer, handler]})
-
-
-def langsmith_tracer(client, example):
-    from langchain_core.tracers import LangChainTracer
-
     client.create_project("p", reference_dataset_id=example.dataset_id)
-    return LangChainTracer(example.id, "p", client)
+    tracer = LangChainTracer(example.id, "p", client)
+    app.invoke(example.inputs, {"callbacks": [tracer, handler]})
 
 
 RUNNERS = {

@@ -5,6 +5,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 
 import langchain_customeval as ce
 
+ANSWER_MATCH = ce.AnswerMatchEvaluator()
 FILLER = "The committee met again and discussed the agenda for the coming year. " * 400
 
 
@@ -49,8 +50,8 @@ def test_groundedness_finds_the_evidence_at_the_end_of_a_long_context():
     ],
     ids=range(7),
 )
-def test_answer_match(answer, matches, evaluator=ce.AnswerMatchEvaluator()):  # noqa: B008
-    result = evaluator.evaluate_strings(
+def test_answer_match(answer, matches):
+    result = ANSWER_MATCH.evaluate_strings(
         input="Who first walked on the moon?", prediction=answer, reference=["Neil Armstrong"]
     )
     assert result["score"] is matches

@@ -116,7 +116,7 @@ def test_html_in_outputs_shows_as_text(page, link, tmp_path):
     )
     pages = [
         f"{link}e/{experiment.id}/rows/58",
-        f"{link}e/{experiment.id}?q=script",
+        f"{link}e/{experiment.id}?page=2",
         *((tmp_path / n).as_uri() for n in ("report.html", "cell.html")),
     ]
     for url in pages:

@@ -112,7 +112,8 @@ def test_a_mistake_in_a_suite_is_reported_with_its_place(cli, old, new, place, c
 
 def test_a_suite_keeps_text_as_text(cli):
     Path("s.yaml").write_text(
-        "data: a.csv\nevaluators:\n- blocklist: [no, 007, 5]\n- contains: {terms: [5], "
+        "data: a.csv\nevaluators:\n- blocklist: [no, 007, 5]\n"
+        "- contains: {terms: [5], "
         "whole_words: false}\n"
     )
     assert [
@@ -142,7 +143,8 @@ def test_every_evaluator_has_a_name(cli):
 
 
 def test_help_and_the_plugin_import_nothing_heavy():
-    code = "import sys, langchain_customeval.cli.main, langchain_customeval.pytest_plugin; print(*sys.modules)"
+    code = "import sys, langchain_customeval.cli.main, langchain_customeval.pytest_plugin\n"
+    code += "print(*sys.modules)"
     assert not {"langchain_core", "langsmith", "numpy", "pydantic"} & set(python(code).split())
 
 

@@ -30,15 +30,18 @@ def content(dataset):
         ("a.csv", "prompt, ideal, topic\n" + BODY.format(", ")),
         (
             "a.jsonl",
-            '{"question": "Why, though?", "gold": "007", "topic": "a"}\n\n{"Question": "Say\\n\\"hi\\"", "gold": "no", "topic": "b"}',
+            '{"question": "Why, though?", "gold": "007", "topic": "a"}\n\n'
+            '{"Question": "Say\\n\\"hi\\"", "gold": "no", "topic": "b"}',
         ),
         (
             "a.json",
-            '{"question": ["Why, though?", "Say\\n\\"hi\\""], "truth": ["007", "no"], "topic": ["a", "b"]}',
+            '{"question": ["Why, though?", "Say\\n\\"hi\\""], '
+            '"truth": ["007", "no"], "topic": ["a", "b"]}',
         ),
         (
             "a.yaml",
-            'rows:\n- {question: "Why, though?", answer: 007, topic: a}\n- {question: "Say\\n\\"hi\\"", answer: no, topic: b}',
+            'rows:\n- {question: "Why, though?", answer: 007, topic: a}\n'
+            '- {question: "Say\\n\\"hi\\"", answer: no, topic: b}',
         ),
     ],
 )

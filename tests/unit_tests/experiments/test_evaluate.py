@@ -116,14 +116,14 @@ def test_resume_redoes_only_what_failed():
 
 
 RUN = """
-import sys, time
+import os, sys, time
 import langchain_customeval as ce
 def app(inputs):
-    print(inputs["input"], flush=True)
+    os.write(1, b"go\\n")
     time.sleep(1000 * (inputs["input"] >= int(sys.argv[1])))
     return "x" * 100_000
-ce.evaluate(app, [{"input": n} for n in range(100)], [ce.is_empty], name="v1", resume=True, concurrency=4)
-""".replace("resume=True, ", "resume=True,\n")
+ce.evaluate(app, [{"input": n} for n in range(100)], [ce.is_empty], name="v1", concurrency=4)
+"""
 
 
 @pytest.mark.parametrize(("how", "hang_from"), [(signal.SIGINT, 40), (signal.SIGKILL, 99)])
@@ -132,10 +132,7 @@ def test_scenario_18_interrupt_kill_and_resume(how, hang_from):
         [
             sys.executable,
             "-c",
-            RUN.replace(
-                'print(inputs["input"], flush=True)',
-                'sys.stdout.write("go\\n"); sys.stdout.flush()',
-            ),
+            RUN,
             str(hang_from),
         ],
         stdout=subprocess.PIPE,
@@ -176,7 +173,11 @@ def test_an_interrupt_raised_in_the_application_is_not_a_row_error():
 
 
 def test_scenario_19_four_processes_share_a_store(judge_server):
-    code = "import langchain_customeval as ce; ce.evaluate(None, [{'input': 'q', 'prediction': str(n)} for n in range(200)], [ce.RelevanceEvaluator()])"
+    code = """
+import langchain_customeval as ce
+rows = [{"input": "q", "prediction": str(n)} for n in range(200)]
+ce.evaluate(None, rows, [ce.RelevanceEvaluator()])
+"""
     children = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(4)]
     assert [child.wait(300) for child in children] == [0] * 4
     assert [e.summary()["scored_relevance"].scored for e in ce.list_experiments()] == [200] * 4
@@ -305,7 +306,8 @@ def test_scenario_21_encodings_under_an_ascii_locale():
 import json, langchain_customeval as ce
 text = "\u4e2d\u6587 \U0001f600 \u2028 \x00 \ud800"
 open("d.jsonl", "w", encoding="utf-8-sig").write(json.dumps({"input": text, "output": text}))
-run = ce.evaluate(None, "d.jsonl", [lambda prediction: {"score": 0, "reasoning": prediction}], name="e")
+echo = lambda prediction: {"score": 0, "reasoning": prediction}
+run = ce.evaluate(None, "d.jsonl", [echo], name="e")
 [row] = ce.load_experiment("e").rows()
 assert row.texts()["prediction"] == row.scores["lambda"].reasoning == text
 run.to_jsonl("o.jsonl"), run.to_csv("o.csv"), run.to_html().encode(), run.to_pandas()
@@ -375,4 +377,4 @@ def test_csv_export_is_safe_to_open():
 
 def test_the_progress_bar_shows_counts_and_cost(judge_server, capsys):
     ce.evaluate(echo, DATA, [ce.RelevanceEvaluator()], progress=True, name="v1")
-    assert all(part in capsys.readouterr().err for part in ["10/10 0 unscored, $0.000"])
+    assert "10/10 0 unscored, $0.000" in capsys.readouterr().err

@@ -182,7 +182,7 @@ def test_personal_data_is_found_and_masked(secret, kind):
 
 
 def test_lookalikes_are_not_personal_data():
-    text = "Order 4111 1111 1111 1112 on 2026-01-02 for $1,234,567.89 at DE00 3704 0044 0532 0130 00 @home."
+    text = "4111 1111 1111 1112 on 2026-01-02 for $1,234,567.89 at DE00 3704 0044 0532 0130 00 @me"
     assert score(ce.PiiEvaluator(), text) is True
 
 
