@@ -4,13 +4,21 @@ VENV ?= .venv
 DEMO_VENV ?= .venv-demo
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest lint bench
 
 demo: $(DEMO_VENV)/installed
 	$(DEMO_VENV)/bin/python examples/demo.py
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# Every ">=" in pyproject.toml, held at exactly that version.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	sed -n '/^dependencies/,/^test = /p' pyproject.toml | grep -o '"[^"]*>=[^",]*' \
+		| sed 's/"//; s/\[.*\]//; s/>=/==/' > .venv-lowest/lowest.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[test]"
+	.venv-lowest/bin/pytest -n 2 tests/unit_tests langchain_customeval
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

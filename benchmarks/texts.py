@@ -29,3 +29,30 @@ def chatty(question, answer, seed):
     opening = pick.choice(_OPENINGS).format(question=question)
     lead = pick.choice(_LEADS).format(answer=answer.strip().rstrip("."))
     return " ".join([opening, lead, *pick.sample(_CLOSINGS, 3)])
+
+
+_WORDS = (
+    "the a of to and in is it that for with as on was by river bridge engine market winter garden "
+    "council signal harbour museum pattern village opened carries measured between during because "
+    "although several northern wooden quiet early second larger visitors workers prices water light"
+)
+
+
+def prose(seed, words):
+    """Sentences of common words: the right size and shape, and no meaning."""
+    pick, vocabulary = random.Random(seed), _WORDS.split()
+    lengths = [12] * (words // 12) + [words % 12] * bool(words % 12)
+    return " ".join(" ".join(pick.choices(vocabulary, k=n)).capitalize() + "." for n in lengths)
+
+
+def rows(count, words=30, seed=0):
+    """Distinct rows with an input, a prediction, a reference and a context of 600 characters."""
+    return [
+        {
+            "input": f"Question {n}: {prose(f'{seed} q {n}', 10)}",
+            "prediction": prose(f"{seed} p {n}", words),
+            "reference": prose(f"{seed} {'p' if n % 3 else 'r'} {n}", words),
+            "context": prose(f"{seed} c {n}", 120)[:600],
+        }
+        for n in range(count)
+    ]
