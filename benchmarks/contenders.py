@@ -135,7 +135,7 @@ def pydantic_evals(task, data):
     from pydantic_evals.evaluators import LLMJudge
 
     names = ["relevance", "correctness", "faithfulness"][: 1 if task == "one" else 3]
-    model, loop = OpenAIChatModel(MODEL), asyncio.new_event_loop()
+    model, loop = OpenAIChatModel(MODEL, settings={"thinking": False}), asyncio.new_event_loop()
     judges = [
         LLMJudge(
             f"The output has {name}.",

@@ -85,8 +85,9 @@ def scale():
 
 def viewer():
     path = write_rows(100_000)
-    old = ce.evaluate(None, path, heuristics())
-    new = ce.evaluate(lambda inputs: inputs["input"], path, heuristics())
+    evaluators = [*heuristics(), ce.TokenF1Evaluator()]
+    old = ce.evaluate(None, path, evaluators)
+    new = ce.evaluate(lambda inputs: inputs["input"], path, evaluators)
     pages = {
         "experiments": "",
         "one experiment": f"e/{old.id}",
@@ -221,7 +222,8 @@ def texts():
         ce.LengthEvaluator(1),
         ce.ToolCallEvaluator([]),
     ]
-    names = "Contains ExactMatch TokenF1 Bleu Chrf Rouge EditSimilarity Numeric MultipleChoice ValidJson Pii Refusal"
+    names = "Contains ExactMatch TokenF1 Bleu Chrf Rouge EditSimilarity Numeric MultipleChoice "
+    names += "ValidJson Pii Refusal"
     checks += [getattr(ce, f"{name}Evaluator")() for name in names.split()]
     for check in checks:
         growth = []
@@ -237,7 +239,7 @@ def texts():
                 )
                 for text_of_size in (unit * (size // len(unit)) for size in (20_000, 200_000))
             )
-            growth.append((large / small if large > 0.005 else 0, large, unit[:10]))
+            growth.append((large / small, large, unit[:10]))
         yield "{}: 10 times the text takes at most {:.0f} times as long ({:.3f} s, {!r})".format(
             check.feedback_keys[0], *max(growth)
         )
@@ -245,9 +247,8 @@ def texts():
 
 def startup():
     command = [Path(sys.executable).with_name("customeval"), "--help"]
-    yield (
-        f"customeval --help: {median_seconds(lambda: subprocess.run(command, capture_output=True, check=True)):.2f} s"
-    )
+    seconds = median_seconds(lambda: subprocess.run(command, capture_output=True, check=True))
+    yield f"customeval --help: {seconds:.2f} s"
 
 
 PARTS = ["rate", "cache", "scale", "viewer", "combined", "store", "live", "ray", "texts", "startup"]

@@ -215,6 +215,7 @@ def calibration(folder):
         drawn = random.integers(len(rows), size=len(rows))
         labels, scores = human[drawn[:150]], gpt4[drawn]
         result = ce.calibrate(scores.tolist(), labels.tolist() + [None] * (len(rows) - 150))
+        scores = np.nan_to_num(scores, nan=np.nanmean(scores))  # three rows have no verdict
         theirs = np.ravel(ppi_mean_ci(labels, scores[:150], scores[150:], alpha=0.05))
         alone = 2 * 1.96 * labels.std() / np.sqrt(150)
         gap = np.abs(theirs - [result.low, result.high]).max()

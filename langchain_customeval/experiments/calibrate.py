@@ -32,7 +32,8 @@ class Calibration:
         judge_mean: The judge's own mean, uncorrected.
         sensitivity, specificity: The shares of people's passes, and fails, that the judge matched.
         correlation: Spearman's.
-        intervals: The 95% interval of `agreement`, `sensitivity` and `specificity`.
+        intervals: The 95% interval of `agreement`, `sensitivity`, `specificity` and
+            `judge_mean`.
         disagreements: The worst first, each with its `row`, `score` and `label`.
     """
 
@@ -159,7 +160,9 @@ def _calibrate(
     if not any(words):
         judge, human = np.array(ours), np.array(theirs)
         figures["correlation"] = spearman(judge, human)
-        figures["judge_mean"] = float(np.nanmean(np.array(scores, dtype=float)))
+        own = Column.of("judge", scores, groups=groups).summary()
+        figures["judge_mean"] = own.mean
+        figures.setdefault("intervals", {})["judge_mean"] = own.low, own.high
         gaps = (
             gaps * np.abs(judge - human)
             if "agreement" in figures

@@ -57,12 +57,11 @@ class Grid:
             [ErrorKind.NOT_EVALUATED.value, ErrorKind.APPLICATION_ERROR.value], object
         )[self.crashed.astype(int)]
         values = np.full(len(status), np.nan)
-        scored = self._results.scored(self.project, metric.key)
-        pairs = np.fromiter(chain.from_iterable(scored), float, 2 * len(scored)).reshape(-1, 2)
-        at, known = self._positions(pairs[:, 0])
-        values[at], status[at] = pairs[known, 1], SCORED
+        numbers, scores = self._results.scored(self.project, metric.key)
+        at, known = self._positions(numbers)
+        values[at], status[at] = np.array(scores)[known], SCORED
         others = self._results.not_scored(self.project, metric.key)
-        at, known = self._positions(np.array([number for number, _ in others]))
+        at, known = self._positions([number for number, _ in others])
         kinds[at] = np.array([kind for _, kind in others], object)[known]
         status[at] = [
             NOT_APPLICABLE if k is None else CRASHED if k in APPLICATION_KINDS else UNSCORED
@@ -80,9 +79,10 @@ class Grid:
             self.not_run,
         )
 
-    def _positions(self, numbers: Any) -> tuple[Integers, Any]:
+    def _positions(self, given: list[int]) -> tuple[Integers, Any]:
         """A running experiment may have scored rows since these were listed."""
-        known = np.isin(numbers.astype(np.int64), self.numbers)
+        numbers = np.array(given, dtype=np.int64)
+        known = np.isin(numbers, self.numbers)
         return np.searchsorted(self.numbers, numbers[known]), known
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import deque
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, Unpack
@@ -97,7 +98,7 @@ class NumericEvaluator(Heuristic):
             # In "the answer is 6 * 7 = 42" the answer is the result.
             clause = re.split(r"\n|\. ", text[markers[-1].end() :].lstrip(), maxsplit=1)[0]
             found = _NUMBER.search(clause.rpartition("=")[2])
-        found = found or next(reversed(list(_NUMBER.finditer(text))), None)
+        found = found or next(iter(deque(_NUMBER.finditer(text), maxlen=1)), None)
         return found and self._read(found)
 
     def _read(self, found: re.Match[str]) -> _Number | None:

@@ -45,8 +45,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def usage(used: Mapping[str, Any]) -> str:
-    tokens = used["input_tokens"] + used["output_tokens"]
-    return f"{counted(used['requests'], 'judge request')}, {tokens:,} tokens, {money(used['cost'])}"
+    total = used["input_tokens"] + used["output_tokens"]
+    tokens = f"{total:,} tokens, " if total else ""
+    return f"{counted(used['requests'], 'judge request')}, {tokens}{money(used['cost'])}"
 
 
 def one_line(text: Any, most: int = 10_000) -> str:

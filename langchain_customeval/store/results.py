@@ -145,12 +145,21 @@ class Results:
         numbers, examples, failed = (loads(column.encode()) for column in columns)
         return numbers, examples, failed
 
-    def scored(self, project: Project, name: str) -> list[tuple[int, float]]:
-        """The number and score of each row that has one."""
+    def scored(self, project: Project, name: str) -> tuple[list[int], list[float]]:
+        """The numbers of the rows that have a score, and those scores, in no order."""
         pk = self._metric_pks(project).get(name)
-        return self._db.query(
-            "SELECT number, score FROM scores WHERE metric = ? AND score IS NOT NULL", [pk]
+        # Passes and fails cross as two arrays. SQLite's JSON would round any other score.
+        [ends] = self._db.query(
+            "SELECT json_group_array(number) FILTER (WHERE score = 0), "
+            "json_group_array(number) FILTER (WHERE score = 1) FROM scores WHERE metric = ?",
+            [pk],
         )
+        zeros, ones = (loads(numbers.encode()) for numbers in ends)
+        rest = self._db.query(
+            "SELECT number, score FROM scores WHERE metric = ? AND score NOT IN (0, 1)", [pk]
+        )
+        numbers = zeros + ones + [number for number, _ in rest]
+        return numbers, [0.0] * len(zeros) + [1.0] * len(ones) + [score for _, score in rest]
 
     def not_scored(self, project: Project, name: str) -> list[tuple[int, str | None]]:
         """The number and error kind of each other result. None means not applicable."""

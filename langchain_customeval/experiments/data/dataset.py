@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,12 @@ from typing import Any, NamedTuple
 
 from langchain_customeval.core.codec import dumps
 from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.normalize import well_formed
+from langchain_customeval.core.normalize import composed, well_formed
 from langchain_customeval.core.row import Row
 from langchain_customeval.experiments.data.names import Columns, Named, choose, plain
 from langchain_customeval.experiments.data.tables import Record
 
+_TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|average):?")
 _NO_METADATA: dict[str, Any] = {}
 
 
@@ -83,7 +85,7 @@ def build(
         record = as_row(number, record)
         if not spellings.keys() >= record.keys():
             _learn_names(record, spellings)
-        if any(value is not None and value != "" for value in record.values()):
+        if any(value is not None for value in record.values()):
             places.append(number)
             rows.append(record)
     if not rows:
@@ -107,7 +109,18 @@ def build(
                 number, {spellings[k]: v for k, v in record.items()} if respelled else dict(record)
             )
         )
+    if cells and columns.input:
+        examples = _without_margins(examples, places[-1])
     return Dataset(name, examples, columns, columns.reference == "outputs" and langsmith)
+
+
+def _without_margins(examples: list[Example], last_line: int) -> list[Example]:
+    """Sheets have rows of units, sums and notes, with nothing in the columns that are graded."""
+    if _TOTAL.fullmatch(str(examples[-1].input).strip()):
+        raise InputError(f"line {last_line} looks like a row of totals, not an example. Delete it.")
+    if not (kept := [e for e in examples if e.input or e.prediction or e.reference or e.context]):
+        raise InputError("its input column is empty.")
+    return kept
 
 
 def _learn_names(record: Mapping[Any, Any], spellings: dict[Any, str]) -> None:
@@ -139,7 +152,7 @@ class _ExampleReader:
             reference = self._cell(reference, json_too=plural)
         if isinstance(context, str):
             context = self._cell(context, json_too=True)
-        if columns.id is None:
+        if columns.id is None or (self._cells and given == "" and not (prediction or reference)):
             digest = hashlib.blake2b(_canonical(given, reference), digest_size=8).hexdigest()
             count = self._seen[digest] = self._seen.get(digest, 0) + 1
             identity = f"{digest}-{count}"
@@ -185,13 +198,13 @@ class _ExampleReader:
 
 
 def _canonical(given: Any, reference: Any) -> bytes:
-    """The same bytes whatever the file's line ends, the order of keys, or 7 for "7"."""
+    """The same bytes whatever line ends and outer spaces, the order of keys, or 7 for "7"."""
     return dumps((_comparable(given), _comparable(reference))).replace(b"\\r\\n", b"\\n")
 
 
 def _comparable(value: Any) -> Any:
-    if value is None or isinstance(value, str):
-        return value
+    if isinstance(value, str):
+        return composed(value.strip())
     if isinstance(value, dict):
         return [(str(key), _comparable(value[key])) for key in sorted(value, key=str)]
     if isinstance(value, list):

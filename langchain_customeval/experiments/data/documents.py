@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, TextIO
 
 import yaml
@@ -44,25 +45,35 @@ def records_in(document: Any) -> list[Any]:
 
 def read_json(file: TextIO) -> Iterator[Record]:
     """Read one document or many, one after another: JSON Lines is the second kind."""
-    text, decoder = file.read(), json.JSONDecoder()
-    position, line, count = 0, 1, 0
-    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", position, start)
-        try:
-            document, position = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            place = line if count else error.lineno
-            raise InputError(
-                f"line {place} is not valid JSON: {error.msg} (column {error.colno})."
-            ) from None
-        except (RecursionError, ValueError):
-            raise InputError(f"line {line} is nested too deeply or holds a huge number.") from None
-        if not count and not text[position:].strip():
-            yield from ((-number, row) for number, row in enumerate(records_in(document), 1))
-        else:
-            yield line, document
-        line += text.count("\n", start, position)
-        count += 1
+    documents = _documents(file)
+    first = list(islice(documents, 2))
+    if len(first) == 1:
+        return ((-number, row) for number, row in enumerate(records_in(first[0][1]), 1))
+    return chain(first, documents)
+
+
+def _documents(file: TextIO) -> Iterator[Record]:
+    decoder, line, is_first = json.JSONDecoder(), 1, True
+    for text in file:
+        position, is_whole = 0, False
+        while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+            try:
+                document, end = decoder.raw_decode(text, start)
+            except json.JSONDecodeError as error:
+                if is_first and not is_whole:  # so a document may take more than one line
+                    text, is_whole = text + file.read(), True
+                    continue
+                line += text.count("\n", position, error.pos if is_whole else position)
+                raise InputError(
+                    f"line {line} is not valid JSON: {error.msg} (column {error.colno})."
+                ) from None
+            except (RecursionError, ValueError):
+                raise InputError(
+                    f"line {line} is nested too deeply or holds a huge number."
+                ) from None
+            yield line + text.count("\n", position, start), document
+            line, position, is_first = line + text.count("\n", position, end), end, False
+        line += text.count("\n", position)
 
 
 def check_yaml(text: str) -> None:

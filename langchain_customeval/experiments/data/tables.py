@@ -53,7 +53,8 @@ def _records(rows: Iterable[Cells], recognise: Recognise) -> Iterator[Record]:
         raise InputError(f"line {line}: two columns are named {twice[0]!r}. Rename one.")
     unnamed = [index for index, name in enumerate(names) if not name]
     for line, cells in chain(sample[start + 1 :], rows):
-        if cells == header:  # files that were joined, or a header on every page
+        # Files that were joined, a header on every page, or the end of a table from a chat.
+        if cells == header or cells == ["```"]:
             continue
         if len(cells) != len(names):
             if _filled(cells[len(names) :]) or (len(cells) == 1 and len(names) - len(unnamed) > 2):

@@ -27,6 +27,7 @@ def content(dataset):
         ("a.CSV", "sep=;\n QUESTIONS ;Expected Answer(s);topic\n" + BODY.format(";")),
         ("a.tsv", "Query\tground_truth\ttopic\t\n" + BODY.format("\t")),
         ("a.csv", "Questions\nExported,2026-01-02\n\n" + CSV + ",,\n\n"),
+        ("a.csv", f"```csv\n{CSV},,2\n```"),
         ("a.csv", "prompt, ideal, topic\n" + BODY.format(", ")),
         (
             "a.jsonl",
@@ -95,9 +96,12 @@ def test_answer_is_the_prediction_only_beside_a_reference(columns, prediction, r
         ("a.csv", "question,question\na,b", "two columns"),
         ("a.csv", "id,question\n1,a\n1,b", "line 3 repeats the id of line 2"),
         ("a.csv", "question\n", "no rows"),
+        ("a.csv", "question,gold\n1 + 1,2\nTotal,2", "line 3 looks like a row of totals"),
         ("a.csv", "question\ncafé".encode("cp1252"), "encoding="),
         ("a.jsonl", '{"input": 1}\n\n{"input": \n{"input": 3}', "line 3 is not valid JSON"),
         ("a.jsonl", '{"input": 1}\n[2]', "line 2 is"),
+        ("a.json", '[\n{"input": 1},\n{input: 2}\n]', "line 3 is not valid JSON"),
+        ("a.jsonl", '{\n"input": 1\n}\n\n7', "line 5 is 7"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.yaml", "[" * 100_000, "nest"),
         (
@@ -115,6 +119,11 @@ def test_answer_is_the_prediction_only_beside_a_reference(columns, prediction, r
 def test_bad_input_names_its_cause(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=cause):
         load(tmp_path, name, text)
+
+
+def test_a_blank_prediction_is_a_row(tmp_path):
+    assert len(load_dataset([{"prediction": ""}])) == 1
+    assert len(load(tmp_path, "a.csv", "id,output\n1,\n2,b")) == 2
 
 
 def test_identity_ignores_predictions_and_context_and_counts_repeats():
