@@ -1,6 +1,6 @@
 """Perplexity in texts a second, on 64 texts of mixed length, with gpt2.
 
-    python -m benchmarks.perplexity DATA_FOLDER
+    python -m benchmarks.perplexity DATA_FOLDER [--short]
 
 The texts are responses from LLMBar. Model loading is timed for no method.
 """
@@ -77,7 +77,7 @@ def main(folder):
             f"{np.abs(values / base[1] - 1).max():.4%} off",
             flush=True,
         )
-    for words in (4_500, 45_000):
+    for words in () if "--short" in sys.argv else (4_500, 45_000):
         print(
             "{tokens:,} tokens: {seconds:.0f} s, peak {peak:.0f} MB".format_map(
                 in_child("perplexity", "--long", words)

@@ -83,11 +83,11 @@ def read_messages(value: Any) -> list[Message] | None:
     """Read a list in which every item is a message. None for anything else."""
     if not isinstance(value, list | tuple) or not value:
         return None
-    if len(value) == 1 and isinstance(value[0], list):  # a chat model's batch of one
-        return read_messages(value[0])
+    if len(value) == 1 and isinstance(value[0], list) and (batch := read_messages(value[0])):
+        return batch  # a chat model's batch of one
     messages = []
     for item in value:
-        if (message := read_message(item)) is None:
+        if (message := read_message(tuple(item) if isinstance(item, list) else item)) is None:
             return None
         messages.append(message)
     return messages

@@ -17,6 +17,7 @@ from langchain_customeval.core.grader import Options
 from langchain_customeval.core.text import as_text, same_json, to_json
 from langchain_customeval.heuristics.base import Heuristic, quoted
 
+_WRAPPERS = {"output", "messages", "generations", "tool_calls"}
 _FENCE = re.compile(r"\A```\w*\s(.*)```\Z", re.DOTALL)
 
 
@@ -33,33 +34,31 @@ def _load(text: str, allow_fence: bool) -> Any:
         raise EvaluationError(ErrorKind.TOO_LONG, "The JSON is nested too deeply.") from None
 
 
-def _whole(case: Case, record: Any, field: str) -> Any:
-    """A record with fields of its own is the structure. Only a runner's wrapper is taken off."""
-    wrapped = not isinstance(record, dict) or bool(
-        record.keys() & {"output", "messages", "generations", "content"}
-    )
-    if wrapped or getattr(case.keys, field):
-        return case.output if field == "prediction" else case.raw_reference
-    return record
+def _is_structure(record: Any, key: str | None) -> bool:
+    """Whether a record is itself the structured value, and not a wrapper around one."""
+    if key or not isinstance(record, dict) or not record or record.keys() & _WRAPPERS:
+        return False
+    sole = next(iter(record.values())) if len(record) == 1 else None
+    return not (isinstance(sole, str) and sole.lstrip().startswith(("{", "[", "```")))
 
 
 class _JsonEvaluator(Heuristic):
     requires_prediction = False
+    _takes_fields = True
+    _invalid: bool | float = False
 
     def __init__(self, *, allow_fence: bool = False, **options: Unpack[Options]) -> None:
         super().__init__(**options)
         self.allow_fence = allow_fence
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
-        output = _whole(case, case.outputs, "prediction")
-        text = case.prediction if output is None else as_text(output)
+        whole = self._takes_fields and _is_structure(case.outputs, case.keys.prediction)
+        text = as_text(case.outputs) if whole else case.prediction
         try:
             value = _load(text, self.allow_fence)
         except ValueError as error:
             return {"score": self._invalid, "reasoning": f"Not valid JSON: {error}."}
         return self._check(value, case)
-
-    _invalid: bool | float = False
 
     def _check(self, value: Any, case: Case) -> dict[str, Any]:
         return {"score": True}
@@ -69,6 +68,7 @@ class ValidJsonEvaluator(_JsonEvaluator):
     """True when the prediction is strict JSON. `allow_fence=True` accepts a Markdown fence."""
 
     evaluation_name = "valid_json"
+    _takes_fields = False  # a dict of outputs is always valid, whatever text it holds
 
 
 class JsonSchemaEvaluator(_JsonEvaluator):
@@ -135,7 +135,12 @@ class JsonMatchEvaluator(_JsonEvaluator):
         self.ignore_extra = ignore_extra
 
     def _check(self, value: Any, case: Case) -> dict[str, Any]:
-        reference = _whole(case, case.expected, "reference")
+        whole = _is_structure(case.expected, case.keys.reference)
+        if whole and len(case.expected) == 1:  # {"answer": ...} may only name the reference
+            whole = isinstance(value, dict) and (
+                case.expected.keys() <= value.keys() or not isinstance(case.raw_reference, dict)
+            )
+        reference = case.expected if whole else case.raw_reference
         if reference is None:
             raise EvaluationError(ErrorKind.MISSING_FIELD, "json_match needs a reference.")
         try:

@@ -29,9 +29,7 @@ class TokenLosses:
             # What all logits share cancels in the softmax, and would use up bfloat16's few digits.
             self._weight = self._weight - self._weight.mean(0)
             self._chunked = self._weight.bfloat16()
-            for module in model.base_model.modules():
-                if type(module).__name__ in ("Linear", "Conv1D"):
-                    module.bfloat16()
+            _lower_precision(model, torch)
 
     def _is_separable(self, model: Any) -> bool:
         """Some models scale or cap their logits after the output layer."""
@@ -100,3 +98,13 @@ def _fuse_activations(model: Any, torch: Any) -> None:
         for name, child in module.named_children():
             if type(child).__name__ == "NewGELUActivation":
                 setattr(module, name, torch.nn.GELU(approximate="tanh").eval())
+
+
+def _lower_precision(model: Any, torch: Any) -> None:
+    """Put matrices in bfloat16, but for the first block's: every later one enlarges its errors."""
+    modules = list(model.base_model.modules())
+    first = next((m[0] for m in modules if isinstance(m, torch.nn.ModuleList)), torch.nn.Identity())
+    first.forward = torch.autocast(model.device.type, enabled=False)(first.forward)
+    for module in set(modules) - set(first.modules()):
+        if type(module).__name__ in ("Linear", "Conv1D"):
+            module.bfloat16()

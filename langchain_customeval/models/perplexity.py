@@ -11,6 +11,7 @@ from langchain_customeval.models.loading import LocalEvaluator, Source
 from langchain_customeval.models.losses import TokenLosses
 
 _LONGEST_DEFAULT_WINDOW = 4096
+_SHORT_TOKENS = 16  # over so few, bfloat16's errors do not average out
 
 
 class PerplexityEvaluator(LocalEvaluator):
@@ -25,7 +26,7 @@ class PerplexityEvaluator(LocalEvaluator):
         model_id: Any Hugging Face causal model, by name or folder, or already loaded.
         add_start_token: Put the tokenizer's start token first, if it has one, so that the
             first token is scored too.
-        precision: "fast" computes in bfloat16, at a small error.
+        precision: "fast" computes in bfloat16, at a small error. Very short texts stay exact.
         max_length: The window in tokens. By default the model's context, up to 4,096.
     """
 
@@ -54,27 +55,32 @@ class PerplexityEvaluator(LocalEvaluator):
         return {name: value for name, value in super().__getstate__().items() if name != "_losses"}
 
     @cached_property
-    def _losses(self) -> TokenLosses:
-        return TokenLosses(self.local.load(), fast=self.precision == "fast")
+    def _losses(self) -> dict[bool, TokenLosses]:
+        """By whether they are the fast kind."""
+        kinds = {False, self.precision == "fast"}
+        return {fast: TokenLosses(self.local.load(), fast=fast) for fast in kinds}
 
     def _evaluate_batch(self, cases: list[Case]) -> list[Any]:
         loaded = self.local.load()
         start = loaded.tokenizer.bos_token_id if self.add_start_token else None
         size = min(self.max_length or _LONGEST_DEFAULT_WINDOW, loaded.max_tokens or math.inf)
         texts = [case.prediction if case.prediction.strip() else "" for case in cases]
-        owners, windows = [], []
-        for owner, encoded in enumerate(loaded.encode(texts, add_special_tokens=False)):
-            for window in _windows(
-                ([] if start is None else [start]) + encoded["input_ids"], int(size)
-            ):
-                owners.append(owner)
-                windows.append(window)
+        ids = [
+            ([] if start is None else [start]) + encoded["input_ids"]
+            for encoded in loaded.encode(texts, add_special_tokens=False)
+        ]
         totals, counts = [0.0] * len(cases), [0] * len(cases)
-        for owner, (_, scored), loss in zip(
-            owners, windows, self._losses.total(windows), strict=True
-        ):
-            totals[owner] += loss
-            counts[owner] += scored
+        for fast, losses in self._losses.items():
+            owned = [
+                (owner, window)
+                for owner, tokens in enumerate(ids)
+                if fast == (self.precision == "fast" and len(tokens) > _SHORT_TOKENS)
+                for window in _windows(tokens, int(size))
+            ]
+            found = losses.total([window for _, window in owned])
+            for (owner, (_, scored)), loss in zip(owned, found, strict=True):
+                totals[owner] += loss
+                counts[owner] += scored
         return list(map(_result, totals, counts))
 
 

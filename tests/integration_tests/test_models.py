@@ -9,7 +9,7 @@ ANSWER_MATCH = ce.AnswerMatchEvaluator()
 FILLER = "The committee met again and discussed the agenda for the coming year. " * 400
 
 
-@pytest.mark.parametrize(("precision", "error"), [("exact", 1e-3), ("fast", 0.05)])
+@pytest.mark.parametrize(("precision", "error"), [("exact", 1e-3), ("fast", 1e-3)])
 def test_gpt2_gives_the_values_of_hugging_face_evaluate(precision, error):
     evaluator = ce.PerplexityEvaluator(model_id="gpt-2", add_start_token=False, precision=precision)
     results = evaluator.batch(["lorem ipsum", "Happy Birthday!", "Bienvenue"])
@@ -27,10 +27,8 @@ def test_groundedness_finds_the_evidence_at_the_end_of_a_long_context():
     assert 0.3 < result["score"] < 0.7
     assert evaluator.evaluate_strings(prediction="It is red.", context=[])["score"] == 0
     assert evaluator.evaluate_strings(prediction=" ", context=context)["score"] is None
-    assert (
-        evaluator.evaluate_strings(prediction="1 2 3 " * 150, context="4, 5; " * 900)["error"]
-        is None
-    )
+    dense = evaluator.evaluate_strings(prediction="1 2 3 " * 150, context="4, 5; " * 900)
+    assert dense["error"]["kind"] == "too_long"
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,13 @@ def test_valid_json(text, valid):
     assert ce.ValidJsonEvaluator().invoke(text)["score"] is valid
 
 
+def test_json_in_a_named_field_is_what_is_checked():
+    assert ce.ValidJsonEvaluator().evaluate_run(make_run({"answer": "not JSON"})).score is False
+    run = make_run({"answer": '{"count": 1}'})
+    for expected in ({"count": 1}, {"answer": {"count": 1}}, {"answer": '{"count": 1}'}):
+        assert ce.JsonMatchEvaluator().evaluate_run(run, make_example(expected)).score == 1
+
+
 def test_a_fence_can_be_allowed():
     assert ce.ValidJsonEvaluator(allow_fence=True).invoke("```json\n[]\n```")["score"] is True
 

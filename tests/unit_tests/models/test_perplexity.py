@@ -46,8 +46,8 @@ def test_other_architectures_equal_their_own_loss(tokenizer, kind, more):
     for precision, error in (("exact", 1e-5), ("fast", 0.05)):
         result = PerplexityEvaluator(
             model_id=model, tokenizer=tokenizer, precision=precision
-        ).batch([text(12), text(5)])[0]
-        assert result["score"] == pytest.approx(own_loss(model, tokenizer, text(12)), rel=error)
+        ).batch([text(30), text(5)])[0]
+        assert result["score"] == pytest.approx(own_loss(model, tokenizer, text(30)), rel=error)
     assert {parameter.dtype for parameter in model.parameters()} == {torch.float32}
 
 
