@@ -16,7 +16,8 @@ STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _PIPED_WIDTH = 120
 _ARGUMENT = re.compile(
     r"(?<![\w-])(?:(id)=False|(resume)=True|(encoding)='([\w-]+)'"
-    r"|(input|prediction|reference|context|id|sheet|name|key|cluster)=(?![\w']))"
+    r"|(input|prediction|reference|context|id|sheet|name|(?<=calibrate with )key|cluster)="
+    r"(?![\w']))"
 )
 
 

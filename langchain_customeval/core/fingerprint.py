@@ -49,7 +49,8 @@ def describe(value: Any, depth: int = 0) -> Any:
         return inner({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
     names = ("name_or_path", "model_name", "model", "template")
     labels = [label for name in names if isinstance(label := getattr(value, name, None), str)]
-    return [type(value).__qualname__, labels, inner(getattr(value, "steps", None))]
+    parts = [getattr(value, name, None) for name in ("steps", "func", "afunc")]
+    return [type(value).__qualname__, labels, inner(parts)]
 
 
 def _captured(function: Any) -> list[Any]:

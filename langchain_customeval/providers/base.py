@@ -28,6 +28,7 @@ from langchain_customeval.judges.verdicts import Verdict, read_verdict
 from langchain_customeval.providers.schemas import EvaluationConfig, EvaluationResult
 
 MATCH_LEVELS = Range(0, 5)
+_ASKED_FOR = "user_message_given"
 
 
 class BaseEvaluator(Evaluator):
@@ -59,7 +60,7 @@ class BaseEvaluator(Evaluator):
     def build_prompt(self, generated_text: str, expected_text: str) -> str:
         """The prompt, which asks for JSON with `match_level` (0-5) and `justification`.
 
-        Add a parameter `user_message` to place the user's message yourself.
+        Add a parameter `user_message` to get the user's message, or a row's input.
         """
 
     @abstractmethod
@@ -84,7 +85,7 @@ class BaseEvaluator(Evaluator):
         self, generated_text: str, expected_text: str, user_message: str | None = None
     ) -> EvaluationResult:
         """Rate one text against the expected one. A failure is returned, not raised."""
-        case = Case(user_message, generated_text, expected_text)
+        case = Case(user_message, generated_text, expected_text, metadata={_ASKED_FOR: True})
         [score] = await self.agrade(case)
         details, usage = score.details, score.details.get("usage", {})
         if score.error:
@@ -112,7 +113,7 @@ class BaseEvaluator(Evaluator):
             prompt = self.build_prompt(prediction, expected, user_message=input)  # type: ignore[call-arg]
         else:
             prompt = self.build_prompt(prediction, expected)
-            if input:
+            if input and _ASKED_FOR in case.metadata:  # a runner's input leaves the prompt as it is
                 prompt += f"\n\nBoth texts answer this message:\n{self.delimit(message=input)}"
         answer = await self._ask(prompt, prediction, case.repeat)
         verdict, metadata = answer.value

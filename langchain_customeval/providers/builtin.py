@@ -42,8 +42,11 @@ class ChatModelEvaluator(BaseEvaluator):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"llm": picklable(self.llm)}
 
-    def build_prompt(self, generated_text: str, expected_text: str) -> str:
-        texts = self.delimit(expected=expected_text, generated=generated_text)
+    def build_prompt(
+        self, generated_text: str, expected_text: str, user_message: str | None = None
+    ) -> str:
+        asked = {"message": user_message} if user_message else {}
+        texts = self.delimit(**asked, expected=expected_text, generated=generated_text)
         return f"{instructions('match_level')}\n\n{texts}"
 
     async def call_llm(self, prompt: str) -> dict[str, Any] | str:

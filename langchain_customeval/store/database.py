@@ -47,7 +47,7 @@ class Database:
         try:
             _make_folder(path.parent)
             self._connection = sqlite3.connect(
-                path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             self.close = weakref.finalize(self, self._connection.close)
             self.close.atexit = False  # a daemon thread may still be writing

@@ -169,7 +169,7 @@ def test_a_provider_is_an_evaluator_and_is_cached():
     provider = Custom(EvaluationConfig(model_id="mine"), LOGGER)
     for _ in range(2):
         assert (
-            evaluate(None, [{"prediction": "a", "reference": "b"}], [provider])
+            evaluate(None, [{"input": "q", "prediction": "a", "reference": "b"}], [provider])
             .summary()["match_level"]
             .mean
             == 0.8
