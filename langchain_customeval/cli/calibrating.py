@@ -51,7 +51,9 @@ def calibrate_source(
     if sample:
         count = write_sample(experiment, sample, rows)
         say(f"Wrote {count} random rows. Fill in the label column with yes or no, then run:")
-        print(f"customeval calibrate {shlex.join([experiment.name, '--labels', str(sample)])}")
+        metric = key or next(iter(experiment.grid.metrics), "")
+        flags = ["--key", metric, "--labels", str(sample), "--store", str(store)]
+        print(shlex.join(["customeval", "calibrate", experiment.name, *flags]))
         return 0
     if experiment.stopped and evaluators:
         return STATUS["inconclusive"]

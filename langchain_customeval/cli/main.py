@@ -319,7 +319,7 @@ def push(
     from langchain_customeval.cli.output import show
     from langchain_customeval.reports.table import Table
 
-    found, client = ce.load_experiment(experiment, store), Client()
+    found, client = ce.load_experiment(experiment, store), Client(auto_batch_tracing=False)
     if not client.api_key and "smith.langchain.com" in client.api_url:
         raise ce.InputError("Set LANGSMITH_API_KEY to push to LangSmith.")
     try:

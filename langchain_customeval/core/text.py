@@ -182,6 +182,11 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=jsonable)
 
 
+def excerpt(value: Any, most: int = 80) -> str:
+    """A value in quotes for a reasoning, shortened where it is long."""
+    return repr(value[: most - 1] + "…" if isinstance(value, str) and len(value) > most else value)
+
+
 def same_json(a: Any, b: Any) -> bool:
     """Equality in which 1 equals 1.0, but not True as it does in Python."""
     if isinstance(a, Mapping) and isinstance(b, Mapping):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.score import UNIT, Bounds
+from langchain_customeval.core.text import excerpt
 
 
 class Heuristic(Evaluator):
@@ -32,5 +33,5 @@ def check_size(size: int, limit: int, what: str) -> None:
 
 def quoted(items: Iterable[object], most: int = 10) -> str:
     """Items for a reasoning, shortened."""
-    shown = [f"{item!r:.80}" for item in items]
+    shown = [excerpt(item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")

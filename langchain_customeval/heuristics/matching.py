@@ -8,6 +8,7 @@ from langchain_customeval.core.case import Case
 from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.grader import Options
 from langchain_customeval.core.normalize import answer_words, composed, fold, words
+from langchain_customeval.core.text import excerpt
 from langchain_customeval.heuristics.base import Heuristic, quoted
 
 
@@ -82,7 +83,7 @@ class RegexEvaluator(Heuristic):
             message = f"The pattern took over {self.timeout:g} s. Simplify it, or raise timeout=."
             raise EvaluationError(ErrorKind.TIMEOUT, message) from None
         reasoning = (
-            f"Matched {found[0]!r:.80}." if found else f"No match for {self.pattern.pattern}"
+            f"Matched {excerpt(found[0])}." if found else f"No match for {self.pattern.pattern}"
         )
         return {"score": found is not None, "reasoning": reasoning}
 

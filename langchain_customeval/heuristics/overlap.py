@@ -13,6 +13,7 @@ from langchain_customeval.core.case import Case
 from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.grader import Options
 from langchain_customeval.core.normalize import UNSPACED, answer_words, composed
+from langchain_customeval.core.text import excerpt
 from langchain_customeval.heuristics.base import Heuristic, check_size
 
 MOST_CELLS = 10**10
@@ -37,7 +38,7 @@ class _Overlap(Heuristic):
 
     def _evaluate_strings(self, *, prediction: str, case: Case) -> dict[str, Any]:
         score, best = max((self._similarity(prediction, r), r) for r in case.references)
-        return {"score": score, "reasoning": f"Compared with {best!r:.80}."}
+        return {"score": score, "reasoning": f"Compared with {excerpt(best)}."}
 
 
 class EditSimilarityEvaluator(_Overlap):

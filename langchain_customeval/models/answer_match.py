@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Unpack
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.normalize import fold
+from langchain_customeval.core.text import excerpt
 from langchain_customeval.models.entailment import DEFAULT_MODEL, EntailmentEvaluator, sigmoid
 from langchain_customeval.models.loading import LocalModel, ModelOptions, Source
 from langchain_customeval.models.sentences import sentences, tokens
@@ -77,7 +78,7 @@ class AnswerMatchEvaluator(EntailmentEvaluator):
         measured = self.signals([cases[at] for at in asked]) if asked else []
         for at, (signals, focus) in zip(asked, measured, strict=True):
             odds = INTERCEPT + sum(w * s for w, s in zip(WEIGHTS, signals, strict=True))
-            results[at] = _result(sigmoid(odds), f"Read {focus!r:.200}.") | {"focus": focus}
+            results[at] = _result(sigmoid(odds), f"Read {excerpt(focus, 200)}.") | {"focus": focus}
         return results
 
     def signals(self, cases: list[Case]) -> list[tuple[Signals, str]]:

@@ -12,6 +12,7 @@ from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.extras import require
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.core.text import excerpt
 from langchain_customeval.models.loading import LocalModel, ModelOptions, Source
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -113,4 +114,6 @@ class SimilarityEvaluator(Evaluator):
             return float(np.clip(unit[a] @ unit[b], -1, 1)) if a in unit and b in unit else 0.0
 
         nearest = (max((cosine(c.prediction, r), r) for r in c.references) for c in cases)
-        return [{"score": score, "reasoning": f"Compared with {r!r:.80}."} for score, r in nearest]
+        return [
+            {"score": score, "reasoning": f"Compared with {excerpt(r)}."} for score, r in nearest
+        ]

@@ -76,7 +76,8 @@ def _rows(title: str, shown: Sequence[Json]) -> Table:
 
 def experiment(result: Json) -> list[Table]:
     notes = headline(result) + [usage(result["usage"]) + "."] * bool(result["usage"]["requests"])
-    title = f"{result['name']}: {counted(result['rows'], 'row')}"
+    share = f"{result['rows']:,} of " * bool(result["not_run"])
+    title = f"{result['name']}: {share}{counted(result['rows'] + result['not_run'], 'row')}"
     tables = [metrics(result["metrics"], title, notes)]
     tables += [metrics(part, name or "(blank)") for name, part in result.get("groups", {}).items()]
     if result["worst"]:
