@@ -26,7 +26,7 @@ _SCORE = (
     r"score|rating|grade|match[ _-]?level|puntuaci[oó]n|calificaci[oó]n|pontua[cç][aã]o|punteggio"
     r"|bewertung|punktzahl|оценка|балл|スコア|評価|点数|评分|評分|得分|分数|점수"
 )
-_LOOSE = r"verdict|result|label|winner|overall|total|note|nota|voto"
+_LOOSE = r"verdict|result|final answer|relevance|label|winner|overall|total|note|nota|voto"
 _FINAL = re.compile(r"\b(?:final\w*|overall|revised|corrected|total)\b|最終|最终|総合|итог", re.I)
 _NEUTRAL = re.compile(r"(?:.*\W)?(?:my|the|so|therefore|thus|match|numeric|ma|mi)|(?:.*\W)?", re.I)
 _TENTATIVE = re.compile(
@@ -51,12 +51,14 @@ _SENTENCE = re.compile(
     r"\b(?:I(?:'d|'ll| would| will| therefore| am going to)* (?:rate|give|assign|award|score"
     r"|grade)\b"
     r"(?:[^.\d\n]{0,70}? (?:as|a|an|at|of|it|this|response|answer|output))?"
+    r"|(?<!would )(?:deserves|merits|warrants) a (?:score|rating) of"
     r"|(?:my|final|overall)(?: \w+)? (?:score|rating|grade) (?:is|would be)(?: a)?"
     r"|(?:^|(?<=[.,] ))the (?:(?:final|overall|relevance) )?(?:score|rating|match level) is)"
     rf":? (?={NUMBER})",
     re.I | re.M,
 )
 _NAMED_NUMBER = re.compile(rf"^[^\n:]{{1,40}}: *{NUMBER}", re.M)
+_STEP = re.compile(r"^(?:step )?(\d{1,2})[.):] ", re.I | re.M)
 _DECLINES = re.compile(
     r"\b(?:I(?: am|'m)? (?:sorry|can ?not|can't|unable|won't|will not|must decline|not able))\b",
     re.I,
@@ -234,10 +236,19 @@ def _labelled(text: str, scale: Scale) -> Iterator[_Candidate]:
             ):
                 yield _Candidate(value, label.start(), start + len(value), final)
             continue
-        part = not final and lead.isascii() and not _NEUTRAL.fullmatch(lead)
+        if not final and _inside_list(text, start):
+            value = "the score of one step"  # which only a final verdict after it can replace
+        qualified = lead.isascii() and not _NEUTRAL.fullmatch(lead)
+        part = not final and (qualified or label[0].lower().startswith("relevance"))
         if part and not _stands_alone(text, start):
             continue  # one of several, as in "Clarity score: 8"
         yield _Candidate(value, label.start(), _value_end(text, start), final, weak=part)
+
+
+def _inside_list(text: str, position: int) -> bool:
+    before = _STEP.findall(text[max(0, position - 1000) : position])
+    after = _STEP.search(text[position : position + 1000].partition("\n")[2])
+    return bool(before and after and int(after[1]) == int(before[-1]) + 1)
 
 
 def _stands_alone(text: str, position: int) -> bool:
