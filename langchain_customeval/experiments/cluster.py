@@ -103,14 +103,7 @@ class RayRunner:
                 "Build clients such as ChatOpenAI inside the function that uses them."
             ) from None
         if not ray.is_initialized():
-            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-            # A cluster of this machine alone has no reason to listen beyond it.
-            local = {
-                "address": "local",
-                "include_dashboard": False,
-                "_node_ip_address": "127.0.0.1",
-            }
-            ray.init(**({} if os.environ.get("RAY_ADDRESS") else local), logging_level="error")
+            _connect(ray)
         self._count = workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
 
     @classmethod
@@ -208,3 +201,16 @@ class RayRunner:
             asked = (job for job in chunk if job.members != ()) if judges else ()
             await asyncio.gather(*(Combined(judges).agrade(job.row.case()) for job in asked))
         return _Replies(found.known)
+
+
+def _connect(ray: Any) -> None:
+    """Join the cluster that RAY_ADDRESS names, or else start one that listens on loopback only."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if os.environ.get("RAY_ADDRESS"):
+        ray.init(logging_level="error")
+        return
+    # Ray runs anyone's code, and on Linux listens on every interface even when it is given
+    # 127.0.0.1. Despite its name, this switch for one machine is what keeps it to loopback.
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    require("ray._private.ray_constants", "ray").ENABLE_RAY_CLUSTER = False  # read at import
+    ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", logging_level="error")

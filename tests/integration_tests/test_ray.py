@@ -2,6 +2,7 @@ import os
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 import ray
 from langchain_openai import ChatOpenAI
@@ -40,6 +41,14 @@ def test_two_workers_give_the_scores_of_one_process_and_use_the_cache(judge_serv
     assert judge_server.stats()["requests"] == spread.usage.requests == 120
     assert len({row.scores["pid"].details["pid"] for row in spread.rows()} - {os.getpid()}) == 2
     assert spread.summary()["pid"].higher_is_better is True
+
+
+def test_a_local_cluster_listens_on_loopback_only():
+    ce.evaluate(None, [{"prediction": "a"}], [ce.is_empty], **RAY)
+    ours = {os.getpid(), *(child.pid for child in psutil.Process().children(recursive=True))}
+    listening = [c for c in psutil.net_connections() if c.status == "LISTEN" and c.pid in ours]
+    assert len(listening) > 2
+    assert {c.laddr.ip.removeprefix("::ffff:") for c in listening} <= {"127.0.0.1", "::1"}
 
 
 def test_killing_a_worker_loses_and_doubles_no_row(tmp_path):
