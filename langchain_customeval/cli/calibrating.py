@@ -68,7 +68,7 @@ def calibrate_source(
 
 
 def _label_column(data: Dataset, named: str | None, *, required: bool) -> str | None:
-    names = list({name: None for example in data for name in example.metadata})
+    names = data.metadata_names()
     found = [name for name in names if plain(name) in ([plain(named)] if named else LABEL_COLUMNS)]
     if len(found) != 1 and (required or named):
         raise InputError(f"Name the column of labels with --labels. There are {listed(names)}.")

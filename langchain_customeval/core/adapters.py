@@ -17,6 +17,7 @@ from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputE
 from langchain_customeval.core.fields import as_record
 from langchain_customeval.core.grader import Options
 from langchain_customeval.core.score import Bounds, Metric, Score, read_score
+from langchain_customeval.core.threads import is_async
 
 
 def _run_of(case: Case) -> Run:
@@ -239,8 +240,8 @@ def as_evaluator(
         adapted = _ForeignStrings(target, **options)
         adapted.higher_is_better = None
     elif callable(target):
-        is_async = any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))
-        adapted = (_AsyncFunction if is_async else _SyncFunction)(target, _keys(target), **options)
+        kind = _AsyncFunction if is_async(target) else _SyncFunction
+        adapted = kind(target, _keys(target), **options)
     else:
         raise InputError(f"{target!r:.80} is not an evaluator or a function.")
     if higher_is_better is not None:

@@ -2,13 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.core.score import Score
 
 
 class ReplyCache(Protocol):
@@ -40,6 +41,12 @@ class Usage:
         self.input_tokens += input_tokens
         self.output_tokens += output_tokens
         self.cost = None if cost is None or self.cost is None else self.cost + cost
+
+    def add_scores(self, scores: Iterable[Score]) -> None:
+        """Add what was spent on these scores."""
+        for score in scores:
+            if score.details and isinstance(usage := score.details.get("usage"), dict):
+                self.add(**usage)
 
 
 class Budget:

@@ -5,6 +5,7 @@ never returns would keep the process alive after its timeout.
 """
 
 import asyncio
+import inspect
 import os
 import queue
 import threading
@@ -65,3 +66,8 @@ if hasattr(os, "register_at_fork"):
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """Await a blocking call, made on a daemon thread with the caller's context variables."""
     return await asyncio.wrap_future(submit(partial(function, *args, **kwargs)))
+
+
+def is_async(target: object) -> bool:
+    """Whether calling it gives a coroutine, so that it needs no thread."""
+    return any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))

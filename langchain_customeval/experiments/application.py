@@ -18,7 +18,7 @@ from langchain_customeval.core.failure import FATAL_KINDS, Failure, InputError
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.runnables import invoke_in_thread
 from langchain_customeval.core.text import as_text, read_messages
-from langchain_customeval.core.threads import in_thread
+from langchain_customeval.core.threads import in_thread, is_async
 from langchain_customeval.judges.errors import classify
 
 _usage: ContextVar[UsageMetadataCallbackHandler | None] = ContextVar(
@@ -44,7 +44,7 @@ class Application:
             )
         self._target, self._timeout = target, timeout
         self._own_loop, self._count_tokens = own_loop, count_tokens
-        self._is_async = any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))
+        self._is_async = is_async(target)
 
     async def run(self, row: Row, alias: str | None) -> Failure | None:
         """Fill in the row's outputs, or its error. Returns a failure that every row would meet."""

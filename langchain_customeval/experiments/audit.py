@@ -17,7 +17,6 @@ from langchain_customeval.core.score import Metric, Score
 from langchain_customeval.core.tracing import tracing_to
 from langchain_customeval.experiments.data.load import load_dataset
 from langchain_customeval.experiments.experiment import Experiment
-from langchain_customeval.experiments.runner import add_usage
 from langchain_customeval.judges.base import JudgeEvaluator
 from langchain_customeval.judges.pairwise import PairwiseEvaluator
 from langchain_customeval.reports import pages, tables
@@ -75,7 +74,7 @@ def audit(
         with use_scope(Scope()), tracing_to(None):
             results = run_sync(map_bounded(by.agrade, list(map(change, cases)), concurrency))
         for scores in results:
-            add_usage(usage, scores)
+            usage.add_scores(scores)
             if fatal := next(
                 (s.error for s in scores if s.error and s.error.kind in FATAL_KINDS), None
             ):

@@ -1,4 +1,4 @@
-"""`evaluate`, `aevaluate` and `estimate`."""
+"""`evaluate` and `aevaluate`."""
 
 import asyncio
 import logging

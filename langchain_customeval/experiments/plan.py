@@ -58,7 +58,7 @@ class Plan:
                 f"with input=."
             )
         if self.cluster:
-            names = {name: None for example in data for name in example.metadata}
+            names = data.metadata_names()
             if plain(self.cluster) not in map(plain, names):
                 raise InputError(
                     f"cluster={self.cluster!r} is not one of the metadata columns {listed(names)}."

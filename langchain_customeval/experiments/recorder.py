@@ -11,7 +11,6 @@ from langchain_customeval.core.failure import ErrorKind, Failure
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.scope import Usage
 from langchain_customeval.core.score import Metric, Score
-from langchain_customeval.experiments.runner import add_usage
 from langchain_customeval.reports.formats import money
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store
@@ -67,7 +66,7 @@ class Recorder:
 
     async def deliver(self, row: Row, scores: list[Score]) -> None:
         self.waiting.append(row)
-        add_usage(self._spent, scores)
+        self._spent.add_scores(scores)
         if not self._due:
             self._due = True
             asyncio.get_running_loop().call_soon(self._save)

@@ -13,7 +13,6 @@ from langchain_customeval.core.combine import Combined
 from langchain_customeval.core.failure import FATAL_KINDS, Failure
 from langchain_customeval.core.loops import run_workers
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.scope import Usage
 from langchain_customeval.core.score import Metric, Score
 from langchain_customeval.core.tracing import span, tracing_to
 from langchain_customeval.experiments.application import Application
@@ -80,12 +79,6 @@ class Runner:
             fatal = await app.run(row, self.alias)
             step.outputs, row.run_id = row.outputs or {"error": row.error}, str(step.run_id)
         return fatal
-
-
-def add_usage(total: Usage, scores: list[Score]) -> None:
-    for score in scores:
-        if score.details and isinstance(usage := score.details.get("usage"), dict):
-            total.add(**usage)
 
 
 _runs: list[Any] = []

@@ -253,8 +253,8 @@ class Traces:
                 name = _free_name(metric, metrics, row)
                 metrics.setdefault(name, metric)
                 row.scores[name] = replace(score, key=name)
-                if not paid and isinstance(usage := score.details.get("usage"), dict):
-                    spent.add(**usage)
+                if not paid:
+                    spent.add_scores([score])
         self._results.save(project, [row], metrics.__getitem__, spent)
 
 

@@ -47,6 +47,10 @@ class Dataset:
     def __iter__(self) -> Iterator[Example]:
         return iter(self.examples)
 
+    def metadata_names(self) -> list[str]:
+        """The metadata columns, in the order in which they first appear."""
+        return list({name: None for example in self for name in example.metadata})
+
     def __getitem__(self, index: int) -> Example:
         return self.examples[index]
 
