@@ -1,7 +1,7 @@
 """One measurement."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -65,6 +65,11 @@ class JudgeCall:
     def again(self) -> "JudgeCall":
         """Return a copy without the prompt and the usage, for a further score of the same call."""
         return replace(self, prompt=None, usage=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return its fields as JSON."""
+        fields = {name: getattr(self, name) for name in self.__slots__}
+        return fields | {"usage": self.usage and dict(vars(self.usage))}
 
 
 FAILED_STEPS = "failed_steps"
@@ -186,7 +191,7 @@ class Score:
         if self.label is not None:
             notes["label"] = self.label
         if self.calls:
-            notes["calls"] = [asdict(call) for call in self.calls]
+            notes["calls"] = [call.to_dict() for call in self.calls]
         if self.trace_id:
             notes["trace_id"] = self.trace_id
         return notes

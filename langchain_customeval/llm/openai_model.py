@@ -16,6 +16,7 @@ from langchain_customeval._support.compat.langchain_openai import (
     keep_logprobs,
     keeping_filtered_replies,
     uses_responses_api,
+    with_plain_replies,
 )
 from langchain_customeval._support.secrets import remember_secret
 
@@ -66,7 +67,7 @@ def prepared(
 
     transport = llm.http_async_client or _transport(asyncio.get_running_loop())
     llm = _with_client_options(llm, transport, timeout=llm.request_timeout or timeout)
-    llm = llm.model_copy(update={"cache": False})
+    llm = with_plain_replies(llm.model_copy(update={"cache": False}))
     if logprobs:
         llm = _with_logprobs(llm)
     if schema:

@@ -98,7 +98,7 @@ def read_output(output: Any) -> Answered:
         return Reply(as_text(output)), None
     about = output.response_metadata
     finish = {str(about[name]).lower() for name in _FINISH_FIELDS if name in about}
-    text, is_declined = _what_it_says(output)
+    text, is_declined = _text_and_refusal(output)
     is_blocked = bool((about.get("prompt_feedback") or {}).get("block_reason"))  # Gemini's
     reply = Reply(
         text,
@@ -111,14 +111,15 @@ def read_output(output: Any) -> Answered:
     return reply, _tokens(output)
 
 
-def _what_it_says(output: AIMessage) -> tuple[str, bool]:
+def _text_and_refusal(output: AIMessage) -> tuple[str, bool]:
     """The reply's text, and whether the provider marked it as a refusal."""
     has_calls = output.tool_calls or output.invalid_tool_calls
-    # The verdict's own reader deals with inline thinking, and the raw reply is kept whole.
-    if isinstance(output.content, str) and output.content and not has_calls:
-        return output.content, bool(output.additional_kwargs.get("refusal"))
+    # A string is kept whole, as the verdict's own reader deals with inline thinking.
+    text = output.content if isinstance(output.content, str) else ""
+    if text and not has_calls and not output.additional_kwargs:  # It holds nothing else to read.
+        return text, False
     [message] = read_messages(output) or [output]
-    text = output.content if isinstance(output.content, str) and output.content else message.text
+    text = text or message.text
     if has_calls or not text:
         text = _arguments_of_last_call(message) or text
     return str(text), is_refusal(message)

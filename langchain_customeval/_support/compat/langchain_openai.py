@@ -39,6 +39,20 @@ def keeping_filtered_replies(llm: BaseChatOpenAI) -> BaseChatOpenAI:
     return copy
 
 
+def with_plain_replies(llm: BaseChatOpenAI) -> BaseChatOpenAI:
+    """A copy whose chat completions reach LangChain as dicts, as those of a batch do.
+
+    The SDK would build typed objects, which LangChain at once turns into dicts again.
+    """
+    from langchain_openai.chat_models.base import BaseChatOpenAI
+
+    if type(llm)._create_chat_result is not BaseChatOpenAI._create_chat_result:
+        return llm  # A subclass that reads replies in its own way may expect the objects.
+    client = llm.root_async_client.with_options()
+    client._process_response_data = lambda *, data, **_: data
+    return llm.model_copy(update={"async_client": client.chat.completions})
+
+
 def keep_logprobs(client: Any) -> None:
     """Have an SDK client of our own copy a response's logprobs to where LangChain keeps them."""
     process = client._process_response_data

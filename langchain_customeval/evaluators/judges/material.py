@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import count
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from langchain_customeval._support.caching import cached_property
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.blocks import Block, is_block, without_thinking
 from langchain_customeval.core.case import Case

@@ -12,7 +12,11 @@ from langchain_openai import ChatOpenAI
 
 from langchain_customeval._support.compat import langchain as lc
 from langchain_customeval._support.compat import langsmith as ls
-from langchain_customeval._support.compat.langchain_openai import uses_responses_api
+from langchain_customeval._support.compat.langchain_openai import (
+    uses_responses_api,
+    with_plain_replies,
+)
+from langchain_customeval._support.loops import run_sync
 from tests.support import completion
 
 
@@ -33,6 +37,29 @@ def test_a_models_settings_and_its_api():
     assert lc.identifying_params(llm)["seed"] == 7
     assert not uses_responses_api(llm)
     assert uses_responses_api(llm.model_copy(update={"use_responses_api": True}))
+
+
+def test_a_copy_gets_plain_replies_and_reads_them_as_the_users_model_does(endpoint):
+    server = endpoint(lambda request: completion("Yes."))
+    llm = ChatOpenAI(model="m", api_key="none", base_url=server.url)
+    copy = with_plain_replies(llm)
+    body = {"model": "m", "messages": []}
+    assert isinstance(run_sync(copy.async_client.create(**body)), dict)
+    assert run_sync(llm.async_client.create(**body)).choices[0].message.content == "Yes."
+    ours = run_sync(copy.ainvoke("q"))
+    theirs = run_sync(llm.ainvoke("q"))
+    assert (ours.content, ours.usage_metadata) == (theirs.content, theirs.usage_metadata)
+
+
+def test_a_subclass_that_reads_replies_itself_keeps_the_sdks_objects(endpoint):
+    class Shouting(ChatOpenAI):
+        def _create_chat_result(self, response, generation_info=None):
+            response.choices[0].message.content = response.choices[0].message.content.upper()
+            return super()._create_chat_result(response, generation_info)
+
+    server = endpoint(lambda request: completion("Yes."))
+    llm = Shouting(model="m", api_key="none", base_url=server.url)
+    assert run_sync(with_plain_replies(llm).ainvoke("q")).content == "YES."
 
 
 def test_structured_output_is_marked_on_its_run(endpoint):
