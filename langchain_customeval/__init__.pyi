@@ -102,8 +102,8 @@ from .evaluators.local.similarity import LocalEmbeddings as LocalEmbeddings
 from .evaluators.local.similarity import SimilarityEvaluator as SimilarityEvaluator
 from .evaluators.local.toxicity import ToxicityEvaluator as ToxicityEvaluator
 from .results.experiment import Experiment as Experiment
-from .results.experiment import list_experiments as list_experiments
-from .results.experiment import load_experiment as load_experiment
+from .results.load import list_experiments as list_experiments
+from .results.load import load_experiment as load_experiment
 from .results.repeats import Flaky as Flaky
 from .results.selection import Selection as Selection
 from .results.summary import EarlyStop as EarlyStop

@@ -14,7 +14,7 @@ from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.usage import Usage
 from langchain_customeval.evaluators.judges.guidance import BUILT_FROM
 from langchain_customeval.results import export
-from langchain_customeval.results.experiment import Experiment, Source, as_experiment
+from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.label_values import read_label
 from langchain_customeval.results.labels import (
     GatheredLabels,
@@ -24,6 +24,7 @@ from langchain_customeval.results.labels import (
     labels_of,
     question_digest,
 )
+from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.store.database import DEFAULT_FOLDER
 
 _PRICED_ROWS = 1000

@@ -12,9 +12,10 @@ from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.cascade import CascadeEvaluator, pass_probability
-from langchain_customeval.results.experiment import Experiment, Source, as_experiment
+from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.label_values import read_label
 from langchain_customeval.results.labels import LabelSource, as_label_list, labelled_key, labels_of
+from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.stats.bands import fit_band
 from langchain_customeval.store.database import DEFAULT_FOLDER
 

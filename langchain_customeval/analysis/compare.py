@@ -14,8 +14,10 @@ from langchain_customeval.reports import comparison_tables, pages
 from langchain_customeval.reports.changed import ChangedExample, Repeats
 from langchain_customeval.results import export
 from langchain_customeval.results.changes import check_margin, find_changes
-from langchain_customeval.results.experiment import Experiment, Source, as_experiment
+from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid
+from langchain_customeval.results.load import Source, as_experiment
+from langchain_customeval.results.overview import shown_metrics
 from langchain_customeval.stats.gates import Change
 from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.pairing import Pairing
@@ -111,7 +113,7 @@ class Comparison:
             for key, change in self.metrics.items()
             if change.worse or change.better
         }
-        metrics = self.baseline.shown_metrics(), self.candidate.shown_metrics()
+        metrics = shown_metrics(self.baseline), shown_metrics(self.candidate)
         return pages.comparison_report(self.to_dict(regressions=0), metrics, changed)
 
     def __str__(self) -> str:

@@ -19,7 +19,7 @@ from langchain_customeval.llm.model import LLM
 from langchain_customeval.reports import pages, traffic_tables
 from langchain_customeval.reports.formats import one_line
 from langchain_customeval.results.comparability import evaluator_changes
-from langchain_customeval.results.experiment import Source, as_experiment
+from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.results.selection import Selection
 from langchain_customeval.stats.columns import CRASHED, UNSCORED, Mask
 from langchain_customeval.stats.gates import SIGNIFICANT

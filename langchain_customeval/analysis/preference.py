@@ -16,8 +16,9 @@ from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.reports import comparison_tables
 from langchain_customeval.reports.formats import counted
 from langchain_customeval.results.comparability import rewritten_examples
-from langchain_customeval.results.experiment import Experiment, Source, as_experiment
+from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import numbered
+from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.runner.evaluate import evaluate
 from langchain_customeval.stats.columns import Column, MetricSummary
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder

@@ -14,8 +14,9 @@ from langchain_customeval.core.wording import argument
 from langchain_customeval.reports.formats import counted
 from langchain_customeval.results.changes import check_margin
 from langchain_customeval.results.comparability import evaluator_changes, rewritten_examples
-from langchain_customeval.results.experiment import Experiment, Source, as_experiment
+from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid, numbered
+from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.stats.columns import UNSCORED, Column, Mask
 from langchain_customeval.stats.gates import SIGNIFICANT, compare_columns
 from langchain_customeval.stats.intervals import Floats, group_totals

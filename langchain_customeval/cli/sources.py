@@ -27,7 +27,7 @@ def open_source(source: str, store: Path, options: DataOptions) -> "Dataset | Ex
 
 
 def _find_experiment(source: str, store: Path) -> "Experiment | None":
-    from langchain_customeval.results.experiment import load_experiment
+    from langchain_customeval.results.load import load_experiment
     from langchain_customeval.results.saved import is_saved
     from langchain_customeval.store.database import NotFoundError
 

@@ -3,15 +3,12 @@
 import os
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, tzinfo
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from langchain_customeval.core.failure import Failure, InputError
-from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.usage import AppUsage, Usage
 from langchain_customeval.datasets.dataset import Dataset
@@ -33,7 +30,6 @@ from langchain_customeval.results.summary import (
 from langchain_customeval.results.thresholds import check_thresholds
 from langchain_customeval.results.trend import Period, Trend
 from langchain_customeval.stats.columns import Column, MetricSummary
-from langchain_customeval.store.database import DEFAULT_FOLDER, Folder, NotFoundError
 from langchain_customeval.store.labels import Label
 from langchain_customeval.store.projects import Kind, Project, State
 from langchain_customeval.store.store import Store
@@ -456,83 +452,3 @@ class Experiment:
     def to_html(self, max_rows: int = REPORT_ROWS) -> str:
         """One self-contained page, which lists each metric's worst rows, and failures apart."""
         return report_of(self, max_rows)
-
-    def shown_metrics(self) -> list[Metric]:
-        """The metrics for a page: one that declared no bounds has those that its scores show."""
-        bounds = self.overview()["bounds"]
-        metrics = self.store.results.metrics(self.project) or self.grid.metrics.values()
-        return [
-            replace(metric, bounds=tuple(bounds[metric.key]) if metric.key in bounds else None)
-            for metric in metrics
-        ]
-
-    def histograms(self) -> dict[str, list[tuple[float, float, int]]]:
-        """For each metric, the two ends and the count of each bin of its scores."""
-        grid = self.grid
-        return {key: grid.column(key).histogram() for key in grid.metrics}
-
-
-Source = Experiment | str | os.PathLike[str]
-"""An experiment, its name in a store, or the path that it was saved to."""
-
-
-def load_experiment(name: str | os.PathLike[str], store: Folder = DEFAULT_FOLDER) -> Experiment:
-    """Open a stored experiment by its name, or a saved one by its path.
-
-    Args:
-        name: Its name in the store, or the path that `Experiment.save` wrote.
-        store: The store's folder.
-
-    Returns:
-        The `Experiment`.
-
-    Raises:
-        NotFoundError: If there is no such experiment.
-        InputError: If the file is damaged, or a later release wrote it.
-
-    Example:
-        >>> from langchain_customeval import ExactMatchEvaluator, evaluate
-        >>> data = [{"prediction": city, "reference": "Lima"} for city in ("Lima", "Quito")]
-        >>> _ = evaluate(None, data, [ExactMatchEvaluator()], name="cities")
-        >>> load_experiment("cities")
-        <Experiment 'cities': 2 rows>
-    """
-    path = Path(name).expanduser()
-    if saved.is_saved(path):
-        opened, project = saved.read(path)
-        return Experiment(opened, project.id, os.fspath(name))
-    try:
-        opened = Store(store, create=False)
-        return Experiment(opened, opened.projects.experiment(os.fspath(name)).id)
-    except NotFoundError:
-        if path.suffix.lower() != ".jsonl" and isinstance(name, str):
-            raise
-    problem = "was not written by Experiment.save or --save" if path.exists() else "does not exist"
-    raise NotFoundError(f"{name} {problem}.")
-
-
-def list_experiments(store: Folder = DEFAULT_FOLDER) -> list[Experiment]:
-    """List the experiments in a store.
-
-    Args:
-        store: The store's folder.
-
-    Returns:
-        Every experiment, the newest first. The list is empty where there is no store.
-
-    Example:
-        >>> from langchain_customeval import ExactMatchEvaluator, evaluate
-        >>> data = [{"prediction": city, "reference": "Lima"} for city in ("Lima", "Quito")]
-        >>> _ = evaluate(None, data, [ExactMatchEvaluator()], name="cities")
-        >>> [experiment.name for experiment in list_experiments()]
-        ['cities']
-    """
-    try:
-        opened = Store(store, create=False)
-    except NotFoundError:
-        return []
-    return [Experiment(opened, project.id) for project in opened.projects.experiments()]
-
-
-def as_experiment(given: Source, store: Folder) -> Experiment:
-    return given if isinstance(given, Experiment) else load_experiment(given, store)

@@ -78,10 +78,9 @@ class Grid:
             )
         return self.metrics[key]
 
-    def shown_metric(self, key: str) -> Metric:
-        """For a page: a metric that declared no bounds has those that its scores show."""
-        column = self.column(key)
-        return replace(self.metric(key), bounds=column.bounds if column.bounded else None)
+    def histograms(self) -> dict[str, list[tuple[float, float, int]]]:
+        """For each metric, the two ends and the count of each bin of its scores."""
+        return {key: self.column(key).histogram() for key in self.metrics}
 
     def column(self, key: str) -> Column:
         if key not in self._columns:

@@ -1,10 +1,12 @@
 """What tables and reports show of an experiment."""
 
 import hashlib
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from langchain_customeval.core.metric import Metric
 from langchain_customeval.results import export
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.stats.columns import UNSCORED
@@ -77,6 +79,17 @@ def _examples_digest(grid: Grid) -> str:
 
 def _summary_score(feedback: dict[str, Any]) -> dict[str, Any]:
     return {name: feedback.get(name) for name in ("key", "score", "value", "comment")}
+
+
+def shown_metrics(experiment: "Experiment") -> list[Metric]:
+    """The metrics for a page: one that declared no bounds has those that its scores show."""
+    bounds = overview_of(experiment)["bounds"]
+    # The store has them without reading the scores, unless no row gave a result.
+    stored = experiment.store.results.metrics(experiment.project)
+    return [
+        replace(metric, bounds=tuple(bounds[metric.key]) if metric.key in bounds else None)
+        for metric in stored or experiment.grid.metrics.values()
+    ]
 
 
 def rows_to_show(experiment: "Experiment", worst: int) -> list[dict[str, Any]]:

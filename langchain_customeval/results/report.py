@@ -8,6 +8,7 @@ import numpy as np
 from langchain_customeval.reports import pages
 from langchain_customeval.reports.pages import Section
 from langchain_customeval.results.grid import Grid
+from langchain_customeval.results.overview import shown_metrics
 from langchain_customeval.stats.columns import UNSCORED
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ def report_of(experiment: "Experiment", max_rows: int) -> str:
     numbers = list(dict.fromkeys([*in_turn, *grid.numbers[:max_rows].tolist()]))[:max_rows]
     return pages.report(
         experiment.overview(),
-        experiment.histograms(),
-        experiment.shown_metrics(),
+        grid.histograms(),
+        shown_metrics(experiment),
         sections,
         experiment.rows(numbers),
     )

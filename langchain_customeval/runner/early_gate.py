@@ -3,8 +3,8 @@
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.failure import InputError
 from langchain_customeval.results.changes import check_margin, find_changes
-from langchain_customeval.results.experiment import as_experiment
 from langchain_customeval.results.grid import Grid
+from langchain_customeval.results.load import as_experiment
 from langchain_customeval.results.thresholds import check_thresholds, metric_key
 from langchain_customeval.runner.options import GateOptions
 from langchain_customeval.runner.plan import Plan

@@ -12,7 +12,8 @@ from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
 from langchain_customeval.core.trace import DEFAULT_TRACE_BYTES
 from langchain_customeval.llm.cache import ReplyCache
-from langchain_customeval.results.experiment import Experiment, Source
+from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.load import Source
 from langchain_customeval.runner.early_gate import EarlyGate
 from langchain_customeval.runner.estimate import Estimate, estimate_run
 from langchain_customeval.runner.options import (

@@ -11,7 +11,8 @@ from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.load import DataFrameLike
 from langchain_customeval.llm.cache import ReplyCache
-from langchain_customeval.results.experiment import Experiment, Source
+from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.load import Source
 from langchain_customeval.store.database import Folder
 
 DEFAULT_EVALUATOR_TIMEOUT = 600.0

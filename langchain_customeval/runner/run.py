@@ -22,8 +22,9 @@ from langchain_customeval.llm.batch_tracker import BatchTracker
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.scope import Scope, use_scope
-from langchain_customeval.results.experiment import Experiment, load_experiment
+from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid
+from langchain_customeval.results.load import load_experiment
 from langchain_customeval.results.saved import is_saved
 from langchain_customeval.runner.app_threads import following_threads
 from langchain_customeval.runner.application import Application

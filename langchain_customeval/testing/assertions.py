@@ -9,7 +9,8 @@ from langchain_customeval.core.text import display_text
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.evaluators.guard import GuardError, failures
 from langchain_customeval.reports.formats import one_line
-from langchain_customeval.results.experiment import Experiment, Source
+from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.load import Source
 
 _LONGEST_SHOWN = 1000
 __tracebackhide__ = True  # pytest then points at the test's own line

@@ -10,6 +10,7 @@ from langchain_customeval.core.failure import InputError
 from langchain_customeval.reports import boards, traffic_tables
 from langchain_customeval.results.comparability import evaluator_changes
 from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.overview import shown_metrics
 from langchain_customeval.results.selection import TRAFFIC
 from langchain_customeval.server.viewer.visit import Visit
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
@@ -37,12 +38,13 @@ def show_comparison(visit: Visit) -> web.Response:
     )
     changed = change.worse + change.better if change else []
     paging = visit.paging(len(changed), _EXAMPLES_PER_PAGE)
+    metrics = {metric.key: metric for metric in shown_metrics(candidate)}
     return visit.render(
         "compare",
         **about,
         unpaired=None,
         result=comparison.to_dict(regressions=0),
-        metric=change and candidate.grid.shown_metric(change.key),
+        metric=change and metrics[change.key],
         examples=comparison.changed_examples(change.key, changed[paging.part]) if change else [],
         paging=paging,
     )

@@ -16,6 +16,7 @@ from langchain_customeval.reports.counts import counts_of
 from langchain_customeval.reports.rows import RowView
 from langchain_customeval.reports.steps import StepTree, step_body, step_figures, step_tree
 from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.overview import shown_metrics
 from langchain_customeval.results.selection import TRAFFIC, Selection
 from langchain_customeval.server.viewer.visit import Visit
 from langchain_customeval.store.database import NotFoundError
@@ -28,7 +29,7 @@ _STEPS_IN_FULL = 100
 def show_rows(visit: Visit) -> web.Response:
     experiment = visit.experiment()
     overview = experiment.overview()
-    metrics = experiment.shown_metrics()
+    metrics = shown_metrics(experiment)
     query = visit.row_query()
     numbers = visit.site.select(experiment, query)
     paging = visit.paging(len(numbers), _ROWS_PER_PAGE)
@@ -41,7 +42,7 @@ def show_rows(visit: Visit) -> web.Response:
     return visit.render(
         "experiment",
         overview=overview,
-        histograms=experiment.histograms(),
+        histograms=experiment.grid.histograms(),
         metrics=metrics,
         listed_metric=next(iter(asked_for or metrics), None),
         pairwise=visit.site.pairwise_results(experiment.id),
@@ -73,7 +74,7 @@ def show_row(visit: Visit) -> web.Response:
     return visit.render(
         "row",
         project=experiment.project,
-        view=RowView(row, experiment.shown_metrics(), most_bodies=_STEPS_IN_FULL),
+        view=RowView(row, shown_metrics(experiment), most_bodies=_STEPS_IN_FULL),
         evaluator_traces=list(_evaluator_traces(experiment.store, row)),
         is_running=is_running,
         place=place,

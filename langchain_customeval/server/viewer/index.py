@@ -11,6 +11,7 @@ from langchain_customeval.reports.points import Point
 from langchain_customeval.reports.rows import list_texts
 from langchain_customeval.reports.tables import Json, owed
 from langchain_customeval.results.comparability import evaluator_changes
+from langchain_customeval.results.overview import shown_metrics
 from langchain_customeval.results.selection import TRAFFIC
 from langchain_customeval.server.viewer.visit import Site, Visit
 
@@ -122,9 +123,7 @@ def _trend(site: Site, overviews: Sequence[Json], key: str) -> Trend:
     having = [overview for overview in overviews if overview["id"] in summaries][:_MOST_DRAWN]
     metrics = [
         next(
-            metric
-            for metric in site.experiment(overview["id"]).shown_metrics()
-            if metric.key == key
+            metric for metric in shown_metrics(site.experiment(overview["id"])) if metric.key == key
         )
         for overview in having
     ]
