@@ -10,7 +10,6 @@ import inspect
 import json
 import math
 import sys
-import sysconfig
 import weakref
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -25,6 +24,7 @@ from pydantic import BaseModel
 
 from langchain_customeval._support.compat.langchain import identifying_params
 from langchain_customeval._support.secrets import is_secret_name, redact
+from langchain_customeval._support.user_code import is_users_code
 from langchain_customeval.core.source import methods_of, source_of
 from langchain_customeval.core.spec_changes import is_unknown, unknown_parts
 from langchain_customeval.core.values import SCALAR_TYPES
@@ -34,7 +34,6 @@ _DEEPEST = 20
 _MOST_VALUES = 200_000
 _LONGEST_KEPT = 300
 _MOST_FIELDS_KEPT = 20
-_LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 # The fields of LangChain's own Runnables that hold their parts.
 _RUNNABLE_PARTS = (
     "steps",
@@ -88,10 +87,8 @@ def _hashed(description: Any) -> Any:
 
 def is_users(cls: type) -> bool:
     """Whether a class is the user's own, and not one of this package's or a library's."""
-    if cls.__module__.partition(".")[0] in ("langchain_customeval", "builtins"):
-        return False
     file = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
-    return not file.startswith(_LIBRARY_FOLDERS)
+    return cls.__module__ != "builtins" and is_users_code(cls.__module__, file)
 
 
 def describe_code(cls: type) -> dict[str, Any]:
@@ -162,7 +159,8 @@ class _Describer:
                 if is_constant and not name.startswith(("__", "_abc", "_authored")):
                     code[name] = _hashed(self.describe(value))
             for name, method in methods_of(base).items():
-                if not method.__code__.co_filename.startswith((*_LIBRARY_FOLDERS, "<string>")):
+                path = method.__code__.co_filename
+                if is_users_code(base.__module__, path) and not path.startswith("<string>"):
                     code[name] = self.describe(method)
         state = _state_of(cls)
         return {name: part for name, part in code.items() if name not in state}
@@ -232,8 +230,7 @@ class _Describer:
 
 
 def _is_users_function(function: FunctionType) -> bool:
-    is_ours = (function.__module__ or "").startswith("langchain_customeval.")
-    return not is_ours and not function.__code__.co_filename.startswith(_LIBRARY_FOLDERS)
+    return is_users_code(function.__module__ or "", function.__code__.co_filename)
 
 
 def _globals_read(function: FunctionType, names: frozenset[str]) -> dict[str, Any]:
@@ -250,11 +247,11 @@ def _globals_read(function: FunctionType, names: frozenset[str]) -> dict[str, An
 
 
 def _is_users_module(value: Any) -> bool:
-    if not isinstance(value, ModuleType) or value.__name__.startswith("langchain_customeval"):
+    if not isinstance(value, ModuleType):
         return False
     # A package without __init__.py has a path and no file, and a built-in module has neither.
     place = vars(value).get("__file__") or next(iter(vars(value).get("__path__", ())), None)
-    return place is not None and not place.startswith(_LIBRARY_FOLDERS)
+    return place is not None and is_users_code(value.__name__, place)
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:

@@ -1,17 +1,21 @@
 """Following the application onto threads, which do not inherit its context variables.
 
-While a run is open, `ThreadPoolExecutor.submit` and `Thread.start` are wrapped. Outside a row's
-application, the wrappers only pass the call on.
+While a run is open, `ThreadPoolExecutor.submit`, `Thread.start` and the event loop's `create_task`
+are wrapped. Outside a row's application, the wrappers only pass the call on.
 
+- A row waits a moment for the work that its application left running. If that has not ended by
+  then, the row's trace is incomplete.
 - A task that a row submits to a pool, and that ends before the row does, is that row's work. Its
   steps are recorded.
 - A bare thread, or a task that outlives its row, may be a worker that serves other rows through a
   queue. Its steps are given to no row, and make the traces of the rows in flight incomplete.
 """
 
+import asyncio
 import concurrent.futures
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -28,8 +32,10 @@ from langsmith import RunTree
 
 from langchain_customeval._support.compat.langsmith import listening_root, set_weak_parent
 from langchain_customeval._support.process_wide import SharedChange, wrapped_method
+from langchain_customeval._support.user_code import is_called_by_user
 from langchain_customeval.runner.recording import Recorder, current_recorder, hearing_traceables
 
+_GRACE_SECONDS = 2.0
 _logger = logging.getLogger("langchain_customeval")
 # From Python 3.14. It is a ThreadPoolExecutor, but pickles its tasks.
 _INTERPRETER_POOL = getattr(concurrent.futures, "InterpreterPoolExecutor", ())
@@ -39,11 +45,14 @@ class RowThreads:
     """What one row's application, or one of its tasks, does on other threads.
 
     Attributes:
+        started: The threads and asyncio tasks that the user's own code started. Those of libraries
+            are left out, as many start one on first use that never ends.
         saw_stray_step: Whether a step that belongs to no known row ran during this one.
     """
 
     def __init__(self) -> None:
         self.tasks: list[_Task] = []
+        self.started: list[threading.Thread | asyncio.Task[Any]] = []
         self.saw_stray_step = False
 
     def __enter__(self) -> Self:
@@ -55,9 +64,21 @@ class RowThreads:
         _in_flight.discard(self)
         _row_threads.reset(self._token)
 
+    async def wait(self) -> None:
+        """Give the work that is still running a moment to end, so that its steps are seen."""
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._is_busy() and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+
+    def _is_busy(self) -> bool:
+        if any(map(_is_running, self.started)):
+            return True
+        return any(not task.future.done() or task.threads._is_busy() for task in self.tasks)
+
     def collect(self, recorder: Recorder) -> bool:
         """Add the steps of the finished tasks to `recorder`. Returns whether none is missing."""
-        is_complete = not self.saw_stray_step
+        # In this order, as a thread may start a step and end between the two.
+        is_complete = not any(map(_is_running, self.started)) and not self.saw_stray_step
         for task in list(self.tasks):
             if task.future.done():
                 recorder.merge(task.recorder, task.parent_id)
@@ -78,6 +99,10 @@ class _Task:
     recorder: Recorder
     threads: RowThreads
     parent_id: UUID | None
+
+
+def _is_running(work: threading.Thread | asyncio.Task[Any]) -> bool:
+    return work.is_alive() if isinstance(work, threading.Thread) else not work.done()
 
 
 def _report_stray_step(*_: Any, **__: Any) -> None:
@@ -122,8 +147,21 @@ def _wrap_start(start: Callable[..., None]) -> Callable[..., None]:
         if _is_in_application():
             thread.run = partial(_run_watched, thread.run)  # type: ignore[method-assign]
         start(thread)
+        if (row := _row_threads.get()) is not None and is_called_by_user():
+            row.started.append(thread)
 
     return start_watched
+
+
+def _wrap_create_task(create: Callable[..., asyncio.Task[Any]]) -> Callable[..., asyncio.Task[Any]]:
+    @wraps(create)
+    def create_watched(*args: Any, **kwargs: Any) -> asyncio.Task[Any]:
+        task = create(*args, **kwargs)  # which inherits the row's recorder
+        if (row := _row_threads.get()) is not None and is_called_by_user():
+            row.started.append(task)
+        return task
+
+    return create_watched
 
 
 def _wrap_submit(submit: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
@@ -195,6 +233,7 @@ class _Following:
             with (
                 wrapped_method(threading.Thread, "start", _wrap_start),
                 wrapped_method(ThreadPoolExecutor, "submit", _wrap_submit),
+                wrapped_method(asyncio.BaseEventLoop, "create_task", _wrap_create_task),
             ):
                 yield
         finally:
@@ -205,8 +244,9 @@ class _Following:
             self._has_warned = True
             _logger.warning(
                 "Some traces are incomplete, so checks that need every step are unscored. The "
-                "application ran steps on a thread of its own, or returned before a task that it "
-                "submitted had ended. Use a ThreadPoolExecutor, and wait for each result."
+                "application ran steps on a thread of its own, or left a thread or a task running. "
+                "Use a ThreadPoolExecutor and wait for each result, and start any long-lived "
+                "worker before the run."
             )
 
 

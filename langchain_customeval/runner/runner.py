@@ -152,6 +152,7 @@ class Runner:
                 return await self._call_traced(app, context)
             with Recorder() as recorder, RowThreads() as threads:
                 fatal = await app.run(context)
+                await threads.wait()
             is_complete = threads.collect(recorder)
             trace = recorder.trace()
             row.take_recording(trace if is_complete else Trace(trace.steps, KINDS))
@@ -168,6 +169,7 @@ class Runner:
             with langsmith.trace("application", inputs=row.inputs) as root, RowThreads() as threads:
                 fatal = await app.run(context)
                 root.end(outputs=row.outputs, error=row.error)
+                await threads.wait()
             row.run_id = str(root.id)
             trace = case_of_run(cast(Run, root), None).recorded or Trace()
         # The steps of the application's tasks are not in LangSmith's tree.
