@@ -9,6 +9,7 @@ from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula
 from langchain_customeval.evaluators.heuristics.base import check_size
+from langchain_customeval.evaluators.heuristics.conversion import is_same_amount
 from langchain_customeval.evaluators.heuristics.notation import (
     UNCLEAR_BOUND,
     UNCLEAR_SIGN,
@@ -61,6 +62,7 @@ class Equality:
             _check_not_convertible(found, expected)
             return False
         if found.unit.differs_from(expected.unit):
+            _check_not_the_same_amount(found, expected)
             return False
         if found.bound == expected.bound and self._equal_quantities(found, expected):
             return True
@@ -149,6 +151,20 @@ def _check_not_convertible(found: Quantity, expected: Quantity) -> None:
         raise _undecided(
             f"{shown(found)} and {shown(expected)} are in different forms. "
             "Ask for the reference's form, or add this form as another reference."
+        )
+
+
+def _check_not_the_same_amount(found: Quantity, expected: Quantity) -> None:
+    """Such an answer is right, unless the task was to convert it or named the unit to use."""
+    pairs = zip(found.numbers, expected.numbers, strict=True)
+    if found.bound == expected.bound and all(
+        is_same_amount(number.value, found.unit, other.value, expected.unit)
+        for number, other in pairs
+    ):
+        raise _undecided(
+            f"{shown(found)} in {found.unit.written!r} is about {shown(expected)} in "
+            f"{expected.unit.written!r}. Ask for the reference's unit, or add this form as "
+            "another reference."
         )
 
 

@@ -76,6 +76,10 @@ _SPELLINGS = [
         # After a division by 12 the dozen is the unit: "84/12 = 7 dozen".
         (r"([/÷] ?12(?: [a-z]{1,20}){0,3} ?= ?\d[\d.,]*+) dozens?\b", r"\1"),
         (r"(?<=\d) over (?=\d++(?!\w| [a-z]|[.,]\d))", "/"),
+        # A year's era, without its dots and after the year.
+        (r"(?<=\d) ?B\. ?C\b(?:\. ?E\b)?", " BC"),
+        (r"(?<=\d) ?(?:A\. ?D|C\. ?E)\b", " AD"),
+        (r"\bA\.?D\.? ?(\d{1,4})\b", r"\1 AD"),
         # A second guess is an alternative, however it is set off.
         (
             r"(?<=[\d%])(?: [a-z]{1,20})?(?:(?:,? \(|, | ?[-—] ?)(?:or |but )?| or |\. Or )"

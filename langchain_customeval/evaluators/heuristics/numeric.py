@@ -35,6 +35,13 @@ _DOUBTFUL_BOUNDS = {
         re.compile(r"(?i)\b(?:need|requir|must|ha(?:ve|s) to)\w*+(?: \w+){0,3} at least "),
         "'Needs at least' may give the number that is needed, or only a bound on it.",
     ),
+    "≤": (
+        re.compile(
+            r"(?i)\b(?:can|could)(?: \w+){0,3} (?:at most|up to) "
+            r"|\b(?:at most|up to) (?:\S+ ){1,4}(?:can|could)\b"
+        ),
+        "'At most' with 'can' may give the number that is possible, or only a bound on it.",
+    ),
     ">": (re.compile(r"\A\s*> [-$€£]{0,2}\d"), "'>' may start a quote or mean 'more than'."),
 }
 _DOZEN = re.compile(r"\bdozens?\b", re.IGNORECASE)
@@ -50,8 +57,8 @@ class NumericEvaluator(Heuristic):
     of 4" is 3/4. Against a reference of 3 it is unscored, as it may be meant as a count. So is "2
     dozen" against 2, and "($300)" against 300 or -300.
 
-    Known units or currencies that differ do not match, and are not converted. A short answer may
-    be in English words, such as "forty-two".
+    Known units or currencies that differ do not match. The same amount in another unit is unscored,
+    as the task may have been to convert it. A short answer may be in words, such as "forty-two".
 
     The feedback key is `numeric`.
 
@@ -74,7 +81,7 @@ class NumericEvaluator(Heuristic):
 
     evaluation_name = "numeric"
     requires_reference = True
-    version = 5
+    version = 6
     blocking = True  # A formula waits for another process.
 
     def __init__(

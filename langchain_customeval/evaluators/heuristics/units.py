@@ -1,4 +1,4 @@
-"""The unit or currency that is written with a number. Units are told apart, never converted."""
+"""The unit or currency that is written with a number."""
 
 import re
 from dataclasses import dataclass, field
@@ -47,6 +47,8 @@ _MEASURES = {
     "year": "yr year annum",
     "decade": "decade",
     "century": "century centuries",
+    "BC": "bc bce",
+    "AD": "AD CE",
     "°C": "C celsius centigrade ° deg degree",
     "°F": "F fahrenheit ° deg degree",
     "K": "K kelvin",
