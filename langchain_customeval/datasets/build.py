@@ -52,6 +52,10 @@ def build(
     if add_nested_columns(rows, dict.fromkeys(names), named_columns(named)):
         names = column_names(rows)
     form = format_of(names, rows)
+    not_run = 0
+    if form.is_ours:
+        not_run = _take_not_run(rows)
+        names = column_names(rows)
     if cells and form.is_ours:
         rows = [{key: unescape_formula(value) for key, value in row.items()} for row in rows]
     if cells:
@@ -77,7 +81,17 @@ def build(
         skipped=len(skipped),
         has_run_outputs=reader.has_run_outputs,
         error_column=error_columns[0] if error_columns else None,
+        not_run=not_run,
     )
+
+
+def _take_not_run(rows: list[Fields]) -> int:
+    """Remove the column in which the table of a partial run counts its missing rows."""
+    given = [row.pop("not_run", None) for row in rows]
+    try:
+        return max((int(float(count)) for count in given if not is_blank(count)), default=0)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("its column 'not_run' must hold the number of missing rows.") from None
 
 
 def _warn_of_skipped(name: str, skipped: list[int]) -> None:

@@ -51,7 +51,7 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
         record["not_run"] = not_run
     for key in keys:
         score = row.score(key)
-        name = f"score.{key}" if key in record else key
+        name = f"score.{key}" if key in record or key == "not_run" else key
         record[name] = score.score
         record[f"{name}.reasoning"] = score.reasoning
         record[f"{name}.error"] = score.error and score.error.kind.value
@@ -59,7 +59,8 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
             record[f"{name}.value"] = score.label
     record |= {f"{key}.label": label for key, label in row.labels.items()}
     for name, value in row.metadata.items():
-        record[f"metadata.{name}" if name in record else name] = value
+        is_taken = name in record or name == "not_run"
+        record[f"metadata.{name}" if is_taken else name] = value
     return record
 
 

@@ -1,0 +1,30 @@
+import pytest
+
+import langchain_customeval as ce
+
+CHECKS = [ce.ExactMatchEvaluator()]
+
+
+@pytest.fixture
+def partial():
+    """A run of 200 rows that stopped early, with every answer right."""
+    data = [{"input": str(number), "reference": "yes"} for number in range(200)]
+    gate = {"stop_early": True, "thresholds": {"exact_match": 0.5}}
+    experiment = ce.evaluate(lambda inputs: "yes", data, CHECKS, **gate)
+    assert len(experiment) < 200
+    return experiment
+
+
+@pytest.mark.parametrize("form", ["csv", "pandas"])
+def test_the_table_of_a_partial_run_still_owes_its_missing_rows(partial, form, tmp_path):
+    partial.to_csv(tmp_path / "run.csv")
+    table = tmp_path / "run.csv" if form == "csv" else partial.to_pandas()
+    regraded = ce.evaluate(None, table, CHECKS)
+    assert regraded.owed == 200
+    assert regraded.check({"exact_match": 0.99}).verdict == "inconclusive"
+
+
+def test_a_metadata_column_of_that_name_is_no_count(tmp_path):
+    data = [{"input": "q", "prediction": "a", "reference": "a", "not_run": 7}]
+    ce.evaluate(None, data, CHECKS).to_csv(tmp_path / "run.csv")
+    assert ce.evaluate(None, tmp_path / "run.csv", CHECKS).owed == 1
