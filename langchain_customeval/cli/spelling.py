@@ -23,9 +23,10 @@ class CommandSpelling:
     suite_keys: Collection[str] = ()
 
     def __call__(self, name: str, value: object = None) -> str:
-        if name in self.suite_keys:
-            return f"{name}:" if value is None else f"{name}: {_in_yaml(value)}"
-        flag = "--hosted" if name == "client" else f"--{name.replace('_', '-')}"
+        setting = "model" if name == "llm" else name
+        if setting in self.suite_keys:
+            return f"{setting}:" if value is None else f"{setting}: {_in_yaml(value)}"
+        flag = "--hosted" if name == "client" else f"--{setting.replace('_', '-')}"
         if flag not in self.flags:
             return in_python(name, value)
         if (name, value) == ("resume", "force"):

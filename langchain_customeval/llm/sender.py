@@ -11,6 +11,7 @@ from typing import Protocol, TypeVar
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.prices import Price
 from langchain_customeval.core.usage import Tokens, Usage
+from langchain_customeval.core.wording import argument
 from langchain_customeval.llm import openai_model
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.errors import ADVICE, RequestError
@@ -77,7 +78,7 @@ class Sender:
             raise EvaluationError(
                 ErrorKind.AUTHENTICATION,
                 "The judge has no API key. Set OPENAI_API_KEY, set OPENAI_BASE_URL to a local "
-                "server, or pass any LangChain model as llm=.",
+                f"server, or choose another provider's model with {argument('llm')}.",
             )
         refused = self._refused
         while True:
