@@ -7,6 +7,7 @@ from aiohttp import web
 from langchain_customeval.analysis.rank import rank
 from langchain_customeval.analysis.unpaired import compare_unpaired
 from langchain_customeval.core.failure import InputError
+from langchain_customeval.core.metric import Metric
 from langchain_customeval.reports import boards, traffic_tables
 from langchain_customeval.results.comparability import evaluator_changes
 from langchain_customeval.results.experiment import Experiment
@@ -59,31 +60,10 @@ def _unpaired(visit: Visit, baseline: Experiment, candidate: Experiment) -> dict
 
 
 def show_leaderboard(visit: Visit) -> web.Response:
-    """The experiments come oldest first, and the latest with the metric sets its evaluator."""
-    given = [
-        visit.site.experiment(experiment)
-        for experiment in dict.fromkeys(visit.request.query.getall("e", []))
-    ]
-    latest = {
-        key: metric for experiment in given for key, metric in experiment.grid.metrics.items()
-    }
-    alike = {
-        key: [
-            experiment
-            for experiment in given
-            if key in experiment.grid.metrics
-            and not evaluator_changes(metric, experiment.grid.metrics[key])
-        ]
-        for key, metric in latest.items()
-        if metric.higher_is_better is not None
-    }
-    keys = [
-        key
-        for key, experiments in alike.items()
-        if len(experiments) > 1
-        and any(experiment.grid.column(key).scored.any() for experiment in experiments)
-    ]
-    if not keys:
+    ids = dict.fromkeys(visit.request.query.getall("e", []))
+    given = [visit.site.experiment(experiment_id) for experiment_id in ids]
+    rankable = _rankable_by_key(given)
+    if not rankable:
         raise InputError(
             "A leaderboard needs two experiments that the same evaluator graded, on a metric "
             "that has scores and a known direction."
@@ -91,18 +71,40 @@ def show_leaderboard(visit: Visit) -> web.Response:
     swept_by = [
         experiment.project.sampling.key for experiment in given if experiment.project.sampling
     ]
-    key = next(
-        experiment for experiment in (visit.text("key"), *swept_by, *keys) if experiment in keys
-    )
-    board = rank(alike[key], key=key)
+    key = next(key for key in (visit.text("key"), *swept_by, *rankable) if key in rankable)
+    board = rank(rankable[key], key=key)
     result = board.to_dict()
     return visit.render(
         "leaderboard",
         result=result,
         shown=boards.tables(result),
         chart=boards.chart(result),
-        keys=keys,
+        keys=list(rankable),
         experiments=board.experiments,
-        left_out=[experiment.name for experiment in given if experiment not in alike[key]],
+        left_out=[experiment.name for experiment in given if experiment not in rankable[key]],
         refreshes=any(experiment.state == "running" for experiment in given),
     )
+
+
+def _rankable_by_key(experiments: list[Experiment]) -> dict[str, list[Experiment]]:
+    """For each metric that can be ranked, the experiments whose evaluator is the latest one's.
+
+    Args:
+        experiments: The oldest first.
+    """
+    latest: dict[str, Metric] = {}
+    for experiment in experiments:
+        latest |= experiment.grid.metrics
+    rankable = {}
+    for key, metric in latest.items():
+        alike = [
+            experiment
+            for experiment in experiments
+            if key in experiment.grid.metrics
+            and not evaluator_changes(metric, experiment.grid.metrics[key])
+        ]
+        if metric.higher_is_better is None or len(alike) < 2:
+            continue
+        if any(experiment.grid.column(key).scored.any() for experiment in alike):
+            rankable[key] = alike
+    return rankable
