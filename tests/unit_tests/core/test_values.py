@@ -1,5 +1,6 @@
 import dataclasses
 import enum
+import sys
 import threading
 from datetime import date
 
@@ -63,10 +64,15 @@ def test_messages_documents_and_a_users_classes_read_back():
     assert from_bytes(to_bytes(value)) == value
 
 
-def test_an_object_whose_class_is_not_loaded_keeps_its_fields_and_imports_nothing():
+def test_an_object_whose_class_is_not_loaded_keeps_its_fields_and_imports_nothing(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "not_loaded.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
     stored = to_bytes(Order(due=date(2027, 1, 2), lines=[]))
-    found = from_bytes(stored.replace(__name__.encode(), b"antigravity"))
+    found = from_bytes(stored.replace(__name__.encode(), b"not_loaded"))
     assert (found.due, found["lines"]) == (date(2027, 1, 2), [])
+    assert "not_loaded" not in sys.modules
 
 
 def test_what_cannot_be_stored_is_marked_and_a_secret_is_masked():

@@ -48,18 +48,26 @@ def number(prompt):
     return int(re.search(r"\\na(\d+)\\n", prompt)[1])
 
 
-@pytest.mark.parametrize("name", WITH_BATCHES)
-def test_a_batch_asks_what_a_live_run_asks_at_half_the_price(server, name):
+@pytest.mark.parametrize(
+    ("name", "live_price"), [("openai", 0.0035), ("responses", 0.0035), ("anthropic", 0.003)]
+)
+def test_a_batch_asks_what_a_live_run_asks_at_half_the_price(server, name, live_price):
     judges = [judge_on(server, name), is_empty]
     live = evaluate(None, ROWS, judges, cache=False)
     asked = [{k: v for k, v in r.body.items() if k != "stream"} for r in server.requests]
-    estimates = [evaluate(None, ROWS, judges, dry_run=True, batch=one) for one in (False, True)]
+    live_estimate = evaluate(None, ROWS, judges, dry_run=True)
+    batch_estimate = evaluate(None, ROWS, judges, dry_run=True, batch=True)
     batched = evaluate(None, ROWS, judges, batch=True)
+
     [batch] = server.batches
+    assert len(batch["requests"]) == 12
     assert all((one.get("params") or one["body"]) in asked for one in batch["requests"])
+    assert batched.summary()["scored_relevance"].scored == 12
     assert results(batched) == results(live)
-    assert batched.usage.cost == pytest.approx(live.usage.cost / 2)
-    assert estimates[1].cost == pytest.approx(estimates[0].cost / 2)
+    assert live.usage.cost == pytest.approx(12 * live_price)
+    assert batched.usage.cost == pytest.approx(12 * live_price / 2)
+    assert live_estimate.cost > 0
+    assert batch_estimate.cost == pytest.approx(live_estimate.cost / 2)
     assert evaluate(None, ROWS, judges).usage.requests == 0
     assert server.live_requests == len(ROWS)
 
@@ -93,6 +101,7 @@ def test_batches_are_split_at_the_limits(server, monkeypatch, limit, value):
     monkeypatch.setattr(batch_apis.OpenAIBatches, limit, value)
     experiment = evaluate(None, ROWS, [judge_on(server)], batch=True)
     assert experiment.summary()["scored_relevance"].scored == server.paid.total() == 12
+    assert len(server.batches) > 1
     for batch in server.batches:
         size = len(json.dumps(batch["requests"], separators=(",", ":"))) - 1
         assert (size if limit == "most_bytes" else len(batch["requests"])) <= value
@@ -175,10 +184,17 @@ def test_a_model_without_a_batch_api_is_refused_before_anything_runs(endpoint):
         PROVIDERS["openai"].build(other.url, model="qwen3:8b"),
         PROVIDERS["openai"].build(other.url).with_fallbacks([Scripted("70")]),
     ]
+    app_calls = []
+
+    def app(inputs):
+        app_calls.append(inputs)
+        return "a"
+
     for llm in models:
         judge = CascadeEvaluator(lambda prediction: 0.5, RelevanceEvaluator(llm))
         with pytest.raises(InputError, match="has no batch API"):
-            evaluate(pytest.fail, ROWS, [judge], batch=True)
+            evaluate(app, ROWS, [judge], batch=True)
+    assert app_calls == []
 
 
 def test_the_command_takes_batch(server, monkeypatch, tmp_path):

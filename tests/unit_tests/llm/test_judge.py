@@ -2,6 +2,7 @@ import asyncio
 import json
 import pickle
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -133,17 +134,26 @@ def test_the_same_text_gives_the_same_prompt_after_fixed_instructions():
 
 
 def test_a_storm_of_rate_limits_loses_no_row(waits):
-    attempts, room = Counter(), threading.Semaphore(4)
+    attempts = Counter()
+    room = threading.Semaphore(4)
+    over_the_limit = []
 
     def storm(prompt):
-        assert room.acquire(blocking=False)
-        attempts[name := section(prompt)] += 1
-        room.release()
-        return StatusError(429, retry_after="2") if attempts[name] <= 2 or name == "50" else "80"
+        name = section(prompt)
+        attempts[name] += 1
+        if room.acquire(blocking=False):
+            time.sleep(0.002)  # Requests can overlap only if they take some time.
+            room.release()
+        else:
+            over_the_limit.append(name)
+        if attempts[name] <= 2 or name == "50":
+            return StatusError(429, retry_after="2")
+        return "80"
 
     experiment = evaluate(None, rows(100), [RelevanceEvaluator(Scripted(storm))], concurrency=4)
     summary = experiment.summary()[KEY]
     assert (len(experiment), summary.scored, summary.reasons) == (100, 99, {"rate_limit": 1})
+    assert over_the_limit == []
     assert attempts["50"] == 10
     assert waits.count(2) == 99 * 2 + 9
 
@@ -204,10 +214,17 @@ def test_errors_that_retrying_cannot_fix_are_not_retried(
     assert b"made-up-key-1" not in stored + caplog.text.encode()
 
 
-def test_no_key_is_explained_and_nothing_is_sent():
+def test_no_key_is_explained_and_nothing_is_sent(endpoint, monkeypatch):
+    # With a base URL no key is needed, so only a proxy can see what would be sent.
+    proxy = endpoint()
+    for name in ("https_proxy", "HTTPS_PROXY"):
+        monkeypatch.setenv(name, proxy.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.setenv(name, "")
     error = RelevanceEvaluator().invoke(ROW)["error"]
     assert error["kind"] == "authentication"
     assert "OPENAI_API_KEY" in error["message"]
+    assert proxy.requests == []
 
 
 @pytest.mark.parametrize(
@@ -252,14 +269,17 @@ def test_a_server_that_rejects_the_schema_is_asked_without_it_from_then_on(endpo
 
 
 def test_a_model_that_supports_tools_is_asked_through_them():
+    bound = []
+
     class WithTools(Scripted):
         def bind_tools(self, tools, **_):
-            assert tools[0]["required"] == ["reasoning", "score"]
+            bound.extend(tools)
             return self
 
     call = {"name": "verdict", "args": {"reasoning": "ok", "score": 40}, "id": "1"}
     llm = WithTools(AIMessage("", tool_calls=[call]), profile={"structured_output": True})
     assert RelevanceEvaluator(llm).invoke(ROW)["score"] == 0.4
+    assert [tool["required"] for tool in bound] == [["reasoning", "score"]]
 
 
 def test_the_result_carries_tokens_cost_model_and_prompt_version(endpoint):

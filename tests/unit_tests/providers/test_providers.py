@@ -39,8 +39,9 @@ def rate(reply, kind=Custom):
     return asyncio.run(provider.evaluate("a", "b")), provider
 
 
-def test_both_methods_are_abstract():
-    with pytest.raises(TypeError, match="build_prompt"):
+@pytest.mark.parametrize("method", ["build_prompt", "call_llm"])
+def test_both_methods_are_abstract(method):
+    with pytest.raises(TypeError, match=method):
         BaseEvaluator(EvaluationConfig(), LOGGER)
 
 
@@ -157,13 +158,16 @@ def test_no_provider_is_sent_anothers_key(endpoint, monkeypatch, provider, key):
 
 
 def test_ionos_defaults_to_its_compatible_endpoint():
-    assert (
-        IonosEvaluator(EvaluationConfig(api_key="k")).judge.model.first.url
-        == "https://openai.inference.de-txl.ionos.com/v1/"
-    )
-    retired = IonosEvaluator(EvaluationConfig(api_url="http://127.0.0.1:9/models/1/predictions"))
+    provider = IonosEvaluator(EvaluationConfig(api_key="k"))
+    assert provider.judge.model.first.url == "https://openai.inference.de-txl.ionos.com/v1/"
+
+
+def test_ionos_retired_api_is_refused_and_sent_nothing(endpoint):
+    server = endpoint()
+    retired = IonosEvaluator(EvaluationConfig(api_url=f"{server.url}/models/1/predictions"))
     with pytest.raises(InputError, match="retired"):
         retired.invoke("a")
+    assert server.requests == []
 
 
 def test_a_provider_is_an_evaluator_and_is_cached():

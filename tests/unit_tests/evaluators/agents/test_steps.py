@@ -56,10 +56,14 @@ def test_no_limit_is_kept_without_evidence():
         StepsEvaluator()
 
 
+def test_arguments_that_fit_the_tools_schema_pass():
+    result = StepsEvaluator(tools=[mail]).invoke(answered("mail", {"to": "a", "copies": 2}))
+    assert result["score"] is True
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "why"),
     [
-        ("mail", {"to": "a", "copies": 2}, None),
         ("mail", {"copies": 2}, "'to' is a required property"),
         ("mail", {"to": "a", "copies": "two"}, "is not of type 'integer'"),
         ("mail", {"to": "a", "urgent": True}, "'urgent' was unexpected"),
@@ -68,8 +72,8 @@ def test_no_limit_is_kept_without_evidence():
 )
 def test_arguments_must_fit_the_tools_schema(name, arguments, why):
     result = StepsEvaluator(tools=[mail]).invoke(answered(name, arguments))
-    assert result["score"] is (why is None)
-    assert (why or "") in result["reasoning"]
+    assert result["score"] is False
+    assert why in result["reasoning"]
 
 
 def agent(_):
