@@ -136,11 +136,15 @@ def test_sync_calls_work_inside_any_loop():
 
 
 def test_a_blocking_judge_leaves_the_loop_running():
-    ticked = threading.Event()
-    judge = RelevanceEvaluator(Scripted(lambda _: "80" if ticked.wait(20) else "no"))
-
     async def main():
-        asyncio.get_running_loop().call_later(0.05, ticked.set)
+        loop = asyncio.get_running_loop()
+
+        def answer_once_the_loop_has_run(_):
+            has_run = threading.Event()
+            loop.call_soon_threadsafe(has_run.set)
+            return "80" if has_run.wait(20) else "no"
+
+        judge = RelevanceEvaluator(Scripted(answer_once_the_loop_has_run))
         return await judge.ainvoke({"input": "q", "prediction": "a"})
 
     assert asyncio.run(main())["score"] == 0.8

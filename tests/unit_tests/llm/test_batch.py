@@ -29,7 +29,13 @@ def server(monkeypatch):
     async def sleep(seconds):
         await asyncio.sleep(seconds / 10)
 
-    monkeypatch.setattr(batch_queue, "sleep", sleep)
+    async def sleep_in_steps(seconds):
+        # The queue sends a batch after a quiet spell. One stall of a busy machine would use up a
+        # single short sleep, and so split a batch that a test expects whole.
+        for _ in range(20):
+            await sleep(seconds / 20)
+
+    monkeypatch.setattr(batch_queue, "sleep", sleep_in_steps)
     monkeypatch.setattr(batch_tracker, "sleep", sleep)
     made = BatchServer()
     yield made
@@ -131,6 +137,7 @@ def test_resuming_collects_the_batch_and_runs_no_application(server, name):
     async def interrupted():
         run = asyncio.create_task(aevaluate(app, ROWS, judges, name="v1", batch=True))
         while not any(request.path.endswith("batch_0") for request in server.requests):
+            assert not run.done(), "The run ended before it asked after its batch."
             await asyncio.sleep(0.01)
         run.cancel()
         await asyncio.wait([run])

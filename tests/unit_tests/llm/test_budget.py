@@ -1,5 +1,6 @@
 import itertools
 import re
+import threading
 import time
 
 import pytest
@@ -74,9 +75,17 @@ def test_azures_price_is_learnt_from_its_first_reply(endpoint):
 
 
 def test_a_request_that_timed_out_counts_against_max_cost(endpoint, waits):
-    server = endpoint(lambda _: time.sleep(0.5) or chat_reply())
+    run_ended = threading.Event()
+
+    def answer_too_late(_):
+        run_ended.wait(60)
+        return chat_reply()
+
+    server = endpoint(answer_too_late)
     judge = RelevanceEvaluator(PROVIDERS["openai"].build(server.url), timeout=0.1, price=(0, 100))
-    assert evaluate(None, ROWS, [judge], max_cost=0.1).stopped.kind == "budget"
+    experiment = evaluate(None, ROWS, [judge], max_cost=0.1)
+    run_ended.set()
+    assert experiment.stopped.kind == "budget"
     assert len(server.requests) <= 3
 
 

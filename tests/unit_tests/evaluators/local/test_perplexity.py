@@ -2,6 +2,7 @@ import asyncio
 import copy
 import math
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -131,17 +132,19 @@ def test_a_wrong_name_is_tried_once(loads, monkeypatch):
     assert (message.startswith("Cannot load the model 'no-such-model'"), len(loads)) == (True, 1)
 
 
-def test_the_loop_keeps_running(model, tokenizer):
-    async def main():
-        scoring, ticks = (
-            asyncio.ensure_future(
-                PerplexityEvaluator(model_id=model, tokenizer=tokenizer).ainvoke(text(500))
-            ),
-            0,
-        )
-        while not scoring.done():
-            ticks += 1
-            await asyncio.sleep(0)
-        return ticks
+def test_the_loop_keeps_running_while_the_model_does(model, tokenizer):
+    loop_ran = []
 
-    assert asyncio.run(main()) > 10
+    async def main():
+        loop = asyncio.get_running_loop()
+
+        def wait_for_the_loop(*_):
+            has_run = threading.Event()
+            loop.call_soon_threadsafe(has_run.set)
+            loop_ran.append(has_run.wait(20))
+
+        model.transformer.register_forward_pre_hook(wait_for_the_loop)
+        await PerplexityEvaluator(model_id=model, tokenizer=tokenizer).ainvoke(text(9))
+
+    asyncio.run(main())
+    assert set(loop_ran) == {True}
