@@ -58,7 +58,8 @@ class Batch(Evaluator):
 
 @pytest.mark.parametrize("kind", [Sync, Async, Batch])
 def test_one_authored_method_gives_every_interface(kind):
-    evaluator, expected = kind(), {"key": "chars", "score": 3, "reasoning": "abc", "error": None}
+    evaluator = kind()
+    expected = {"key": "chars", "score": 3, "reasoning": "abc", "error": None}
     assert all(isinstance(evaluator, base) for base in (StringEvaluator, RunEvaluator, Runnable))
     assert evaluator.evaluate_strings(prediction="abc") == expected
     assert asyncio.run(evaluator.aevaluate_strings(prediction="abc")) == expected
@@ -104,19 +105,34 @@ def test_calls_are_batched_and_one_bad_row_fails_alone():
     assert max(evaluator.sizes) > 1
 
 
-def test_odd_numbers(tmp_path):
+def graded_with_odd_numbers():
     values = [math.nan, math.inf, np.float32(0.5), np.True_, 0, None]
     evaluator = as_evaluator(lambda text: {"score": values[int(text)], "raw": math.nan}, key="x")
-    experiment = evaluate(None, [{"prediction": str(i)} for i in range(6)], [evaluator])
-    summary = experiment.summary()["x"]
+    return evaluate(None, [{"prediction": str(i)} for i in range(6)], [evaluator])
+
+
+def test_nan_infinity_and_none_are_unscored_and_numpys_numbers_are_scores():
+    summary = graded_with_odd_numbers().summary()["x"]
     assert (summary.mean, summary.scored, summary.reasons) == (0.5, 3, {"invalid_score": 3})
-    assert evaluator.invoke("3")["score"] is True
-    experiment.to_jsonl(tmp_path / "rows.jsonl")
-    for line in (tmp_path / "rows.jsonl").read_text().splitlines():
+
+
+def test_numpys_true_becomes_pythons():
+    assert as_evaluator(lambda text: {"score": np.True_}).invoke("a")["score"] is True
+
+
+def test_nan_and_infinity_are_exported_as_strict_json(tmp_path):
+    graded_with_odd_numbers().to_jsonl(tmp_path / "rows.jsonl")
+    lines = (tmp_path / "rows.jsonl").read_text().splitlines()
+    assert len(lines) == 6
+    for line in lines:
         json.loads(line, parse_constant=pytest.fail)
-    nothing = evaluate(None, [{"prediction": "0"}], [evaluator])
-    assert nothing.summary()["x"].mean is None
-    assert nothing.check({"x": 0}).verdict == "inconclusive"
+
+
+def test_a_run_with_only_nan_has_no_mean_and_does_not_pass():
+    evaluator = as_evaluator(lambda text: {"score": math.nan}, key="x")
+    experiment = evaluate(None, [{"prediction": "a"}], [evaluator])
+    assert experiment.summary()["x"].mean is None
+    assert experiment.check({"x": 0}).verdict == "inconclusive"
 
 
 def test_sync_calls_work_inside_any_loop():
@@ -160,31 +176,36 @@ def test_a_sync_call_from_an_async_evaluator_does_not_deadlock(judge_server):
     assert outer.invoke("a")["score"] == 1
 
 
-def test_one_instance_across_loops_and_threads(judge_server):
-    def reversed_echo(prompt):
+def test_one_instance_serves_many_loops_and_threads_and_leaks_nothing(judge_server):
+    def later_rows_answer_sooner(prompt):
         number = int(section(prompt))
         time.sleep((20 - number) / 1000)
         return f"Row {number} it is.\n{number}"
 
-    scripted, served = RelevanceEvaluator(Scripted(reversed_echo)), RelevanceEvaluator()
+    scripted = RelevanceEvaluator(Scripted(later_rows_answer_sooner))
+    served = RelevanceEvaluator()
     rows = [{"input": "q", "prediction": str(n)} for n in range(20)]
+    expected = [n / 100 for n in range(20)]
 
-    def round_():
-        for _ in range(2):
-            results = asyncio.run(scripted.abatch(rows, {"max_concurrency": 4}))
-            assert [(r["score"], r["reasoning"].split()[1]) for r in results] == [
-                (n / 100, str(n)) for n in range(20)
-            ]
-            assert {
-                r["score"] for r in asyncio.run(served.abatch(rows, {"max_concurrency": 4}))
-            } == {1}
+    def use_on_a_new_loop():
+        results = asyncio.run(scripted.abatch(rows, {"max_concurrency": 4}))
+        assert [r["score"] for r in results] == expected
+        assert [r["reasoning"].split()[1] for r in results] == [str(n) for n in range(20)]
+        results = asyncio.run(served.abatch(rows, {"max_concurrency": 4}))
+        assert {r["score"] for r in results} == {1}
+
+    def use_on_new_threads():
         with ThreadPoolExecutor(8) as pool:
-            assert [r["score"] for r in pool.map(scripted.invoke, rows)] == [
-                n / 100 for n in range(20)
-            ]
+            assert [r["score"] for r in pool.map(scripted.invoke, rows)] == expected
             assert {r["score"] for r in pool.map(served.invoke, rows)} == {1}
-        return threading.active_count(), psutil.Process().num_fds()
 
-    first, *_, last = (round_() for _ in range(4))
-    assert last[0] <= first[0] + 8
-    assert last[1] <= first[1] + 8
+    threads = []
+    open_files = []
+    for _ in range(4):
+        use_on_a_new_loop()
+        use_on_a_new_loop()
+        use_on_new_threads()
+        threads.append(threading.active_count())
+        open_files.append(psutil.Process().num_fds())
+    assert threads[-1] <= threads[0] + 8
+    assert open_files[-1] <= open_files[0] + 8

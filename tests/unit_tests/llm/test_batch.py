@@ -80,13 +80,13 @@ def test_a_batch_asks_what_a_live_run_asks_at_half_the_price(server, name, live_
 
 @pytest.mark.parametrize("name", WITH_BATCHES)
 def test_what_failed_expired_or_was_unreadable_is_asked_again(server, name):
-    fates = {0: "error", 1: "expired", 2: "unreadable"}
+    first_fates = {0: "error", 1: "expired", 2: "unreadable"}
 
     def fate(prompt, earlier):
         if number(prompt) == 3:
             return "error"
-        is_first = not earlier and prompt.rstrip('"}], rolesu:typmag').endswith(">")
-        return fates.get(number(prompt), "ok") if is_first else "ok"
+        # By row and not by `earlier`, as an unreadable reply is asked again in other words.
+        return first_fates.pop(number(prompt), "ok")
 
     server.fate = fate
     experiment = evaluate(None, ROWS, [judge_on(server, name)], batch=True)

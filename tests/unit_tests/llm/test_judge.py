@@ -13,6 +13,7 @@ from langchain_core.runnables import RunnableLambda, RunnableSequence
 from langchain_openai import ChatOpenAI
 
 from langchain_customeval import BlocklistEvaluator, RelevanceEvaluator, evaluate
+from langchain_customeval.llm import pace
 from tests.support import ROOT, Scripted, StatusError, completion, python, section
 
 ROW = {"input": "q", "prediction": "a"}
@@ -45,7 +46,8 @@ def test_one_bad_reply_leaves_the_rest_of_a_batch_scored():
     special = {"7": "", "8": "I'm sorry, I can't grade that.", "9": "120"}
     llm = Scripted(lambda prompt: special.get(section(prompt), "80"))
     experiment = evaluate(None, rows(20), [RelevanceEvaluator(llm)])
-    summary, results = experiment.summary()[KEY], [row.scores[KEY] for row in experiment.rows()]
+    summary = experiment.summary()[KEY]
+    results = [row.scores[KEY] for row in experiment.rows()]
     assert (summary.scored, summary.mean) == (17, pytest.approx(0.8))
     assert summary.reasons == {"empty_reply": 1, "refusal": 1, "out_of_range": 1}
     assert results[9].calls[0].reply == "120"
@@ -95,9 +97,9 @@ def test_the_callers_model_is_unchanged_and_stays_usable(endpoint):
     before = {name: getattr(llm, name) for name in ChatOpenAI.model_fields}
 
     async def both():
-        return (await llm.ainvoke("hi")).content, (await RelevanceEvaluator(llm).ainvoke(ROW))[
-            "score"
-        ]
+        reply = await llm.ainvoke("hi")
+        result = await RelevanceEvaluator(llm).ainvoke(ROW)
+        return reply.content, result["score"]
 
     assert asyncio.run(both()) == ("70", 0.7)
     assert vars(llm).items() >= before.items()
@@ -158,16 +160,16 @@ def test_a_storm_of_rate_limits_loses_no_row(waits):
     assert waits.count(2) == 99 * 2 + 9
 
 
-def test_a_low_limit_slows_the_run_and_loses_no_row(waits):
-    from langchain_customeval.llm import pace
-
-    lock, state = threading.Lock(), {"next": 0.0}
+def test_two_judges_under_a_low_rate_limit_lose_no_row(waits):
+    lock = threading.Lock()
+    next_admitted = 0.0
 
     def one_a_second(_):
+        nonlocal next_admitted
         with lock:
-            if pace.monotonic() < state["next"]:
+            if pace.monotonic() < next_admitted:
                 return StatusError(429, retry_after="1")
-            state["next"] = max(state["next"], pace.monotonic() - 1) + 1
+            next_admitted = max(next_admitted, pace.monotonic() - 1) + 1
             return "80"
 
     llm = Scripted(one_a_second)
@@ -184,9 +186,8 @@ def test_server_errors_get_three_attempts_in_all(endpoint, waits):
 
 def test_a_models_own_retries_are_not_multiplied(waits):
     llm = Scripted(StatusError(500))
-    RelevanceEvaluator(llm.with_retry(stop_after_attempt=2, wait_exponential_jitter=False)).invoke(
-        ROW
-    )
+    retrying = llm.with_retry(stop_after_attempt=2, wait_exponential_jitter=False)
+    RelevanceEvaluator(retrying).invoke(ROW)
     assert len(llm.prompts) == 2
 
 

@@ -22,7 +22,8 @@ VERDICT = '{"justification": "Close.", "match_level": 4}'
 class Custom(BaseEvaluator):
     def __init__(self, config, logger, reply=VERDICT):
         super().__init__(config, logger)
-        self.reply, self.prompts = reply, []
+        self.reply = reply
+        self.prompts = []
 
     def build_prompt(self, generated_text, expected_text):
         return f"{generated_text} / {expected_text}"
@@ -111,22 +112,33 @@ def test_the_key_formats_as_itself_and_hides_everywhere_else():
     )
 
 
-def test_the_service_selects_registers_and_batches():
+def test_a_subclass_of_the_service_may_select_its_own_provider():
     class Mine(EvaluationService):
         def _select_evaluator(self, provider):
             if provider == "mine":
                 return Custom(self.configs[provider], self.logger)
             return super()._select_evaluator(provider)
 
-    service, llm = Mine(LOGGER), Scripted(lambda p: f'{{"match_level": {section(p, "generated")}}}')
+    service = Mine(LOGGER)
     service.set_config("mine", EvaluationConfig())
-    service.register("chat", llm)
+    service.register("chat", Scripted('{"match_level": 2}'))
     assert asyncio.run(service.evaluate_response("mine", "a", "b")).match_level == 4
-    results = asyncio.run(
-        service.evaluate_batch("chat", [("1", "x"), ("5", "x", "Why?")], concurrency=1)
-    )
+    assert asyncio.run(service.evaluate_response("chat", "a", "b")).match_level == 2
+
+
+def test_a_registered_model_grades_a_batch_in_order():
+    llm = Scripted(lambda prompt: f'{{"match_level": {section(prompt, "generated")}}}')
+    service = EvaluationService(LOGGER)
+    service.register("chat", llm)
+    batch = [("1", "x"), ("5", "x", "Why?")]
+    results = asyncio.run(service.evaluate_batch("chat", batch, concurrency=1))
     assert [result.match_level for result in results] == [1, 5]
     assert section(llm.prompts[1], "message") == "Why?"
+
+
+def test_an_unknown_provider_is_refused_with_the_known_names():
+    service = EvaluationService(LOGGER)
+    service.register("chat", Scripted(VERDICT))
     with pytest.raises(InputError, match="'openai', 'ionos' and 'chat'"):
         asyncio.run(service.evaluate_response("opnai", "a", "b"))
 
@@ -135,7 +147,8 @@ def test_the_service_selects_registers_and_batches():
 @pytest.mark.parametrize("key", [None, "its-own-key"])
 def test_no_provider_is_sent_anothers_key(endpoint, monkeypatch, provider, key):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai-only")
-    server, service = endpoint(lambda _: completion(VERDICT)), EvaluationService(LOGGER)
+    server = endpoint(lambda _: completion(VERDICT))
+    service = EvaluationService(LOGGER)
     settings = {"temperature": 0.3, "top_k": 5, "max_tokens": 64}
     service.set_config(
         provider,

@@ -31,12 +31,9 @@ def test_a_rate_is_held_and_no_wider_than_clopper_pearson(n):
     exact = np.array([stats.binomtest(k, n).proportion_ci() for k in range(n + 1)])
     assert ends == pytest.approx(exact, abs=1e-9)
     for rate in (0.001, 0.01, 0.05, 0.3, 0.5, 0.9, 0.99, 0.999):
-        assert (
-            stats.binom.pmf(np.arange(n + 1), n, rate)[
-                (ends[:, 0] <= rate) & (rate <= ends[:, 1])
-            ].sum()
-            >= 0.93
-        )
+        chance_of_count = stats.binom.pmf(np.arange(n + 1), n, rate)
+        holds_the_rate = (ends[:, 0] <= rate) & (rate <= ends[:, 1])
+        assert chance_of_count[holds_the_rate].sum() >= 0.93
 
 
 @pytest.mark.parametrize("n", [20, 200])
@@ -92,9 +89,13 @@ def test_the_paired_test_agrees_with_scipy():
     flips = {"permutation_type": "samples", "alternative": "less", "rng": 0}
     exact = stats.permutation_test([many], np.sum, **flips).pvalue
     assert exact <= drop_p_value(many) <= 1.5 * exact
-    assert spearman(many.round(), np.sin(many)) == pytest.approx(
-        stats.spearmanr(many.round(), np.sin(many))[0]
-    )
+
+
+def test_spearman_with_ties_agrees_with_scipy():
+    values = np.random.default_rng(0).normal(-0.2, 1, 80)
+    tied = values.round()
+    untied = np.sin(values)
+    assert spearman(tied, untied) == pytest.approx(stats.spearmanr(tied, untied)[0])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from langchain_customeval.stats.gates import compare_columns
 from langchain_customeval.stats.pairing import Pairing
 from langchain_customeval.stats.sequential import Draws, Population, shows_negative, wave_rows
 
-ROWS, TRIALS = 2000, 200
+ROWS = 2000
+TRIALS = 200
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,8 @@ ROWS, TRIALS = 2000, 200
     ids=["even", "rare gains", "rare losses"],
 )
 def test_a_total_of_zero_is_rarely_called_negative_however_often_it_is_looked_at(population):
-    random, wrong = np.random.default_rng(0), 0
+    random = np.random.default_rng(0)
+    wrong = 0
     for _ in range(400):
         drawn = random.permutation(population) + 1e-9
         wrong += any(shows_negative(drawn[:n], 1, 200, 0.05) for n in range(5, 200, 5))
@@ -26,7 +28,8 @@ def test_a_total_of_zero_is_rarely_called_negative_however_often_it_is_looked_at
 
 def verdict(old, new, size, rows):
     """On the first rows, which are in clusters of `size`."""
-    units, draws = np.arange(ROWS) // size, None
+    units = np.arange(ROWS) // size
+    draws = None
     if rows < ROWS:
         population = Population(ROWS // size, size, size, ROWS * size)
         draws = Draws(population, units[:rows], rows // size, size)
@@ -41,11 +44,16 @@ def trial(seed, change, size):
     chance = np.repeat(random.uniform(0.4, 0.9, ROWS // size), size)
     luck = random.random(ROWS)
     new_luck = np.where(random.random(ROWS) < 0.6, random.random(ROWS), luck)
-    old, new, rows = luck < chance, new_luck < chance + change, 0
-    while (rows := rows + wave_rows(rows, ROWS, 64) // size * size) < ROWS:
-        if (early := verdict(old, new, size, rows)) != "inconclusive":
+    old = luck < chance
+    new = new_luck < chance + change
+    rows = 0
+    while True:
+        rows += wave_rows(rows, ROWS, 64) // size * size  # whole clusters only
+        if rows >= ROWS:
+            return 1.0, True
+        early = verdict(old, new, size, rows)
+        if early != "inconclusive":
             return rows / ROWS, early == verdict(old, new, size, ROWS)
-    return 1.0, True
 
 
 @pytest.mark.parametrize("change", [-0.1, 0.1])

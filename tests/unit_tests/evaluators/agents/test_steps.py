@@ -45,7 +45,7 @@ LOOP = [
         ({"max_errors": 0}, False),
     ],
 )
-def test_limits(limits, result):
+def test_steps_repeats_and_errors_are_held_to_their_limits(limits, result):
     assert outcome(StepsEvaluator(**limits), LOOP) is result
 
 

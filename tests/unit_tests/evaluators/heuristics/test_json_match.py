@@ -68,10 +68,10 @@ def test_a_field_can_have_its_own_evaluator():
     assert (result["score"], result["fields"]) == (pytest.approx(2.75 / 3), ["tags.1"])
 
 
-@pytest.mark.parametrize(("given", "kind"), [(None, "invalid_score"), (5, "invalid_score")])
-def test_a_field_without_a_share_leaves_the_row_unscored(given, kind):
+@pytest.mark.parametrize("given", [None, 5])
+def test_a_field_without_a_share_leaves_the_row_unscored(given):
     result = match({"a": "x"}, {"a": "y"}, evaluators={"a": lambda prediction: given})
-    assert (result["score"], result["error"]["kind"]) == (None, kind)
+    assert (result["score"], result["error"]["kind"]) == (None, "invalid_score")
 
 
 def test_a_fields_judge_calls_are_kept():
@@ -94,10 +94,8 @@ def test_json_in_a_named_field_is_what_is_checked():
 
 
 def test_json_match_goes_field_by_field():
-    run, example = (
-        make_run({"a": 1.0, "b": {"c": [1, 2]}, "d": 1, "e": 0}),
-        make_example({"a": 1, "b": {"c": [1, 3]}, "d": True}),
-    )
+    run = make_run({"a": 1.0, "b": {"c": [1, 2]}, "d": 1, "e": 0})
+    example = make_example({"a": 1, "b": {"c": [1, 3]}, "d": True})
     result = ce.JsonMatchEvaluator().evaluate_run(run, example)
     assert (result.score, result.comment) == (
         pytest.approx(0.4),

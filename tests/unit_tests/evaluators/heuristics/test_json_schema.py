@@ -7,6 +7,7 @@ from pydantic import BaseModel
 import langchain_customeval as ce
 from langchain_customeval.evaluators.heuristics import schema_validator
 from tests.support import make_run
+from tests.unit_tests.evaluators.heuristics.scoring import score
 
 SLOW = r"^(a|aa)+$"
 TEXT = "a" * 200 + "b"
@@ -14,8 +15,7 @@ DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
 def check(schema, value, **options):
-    result = ce.JsonSchemaEvaluator(schema, **options).invoke(json.dumps(value))
-    return result["error"]["kind"] if result["error"] else result["score"]
+    return score(ce.JsonSchemaEvaluator(schema, **options), json.dumps(value))
 
 
 @pytest.mark.parametrize("dialect", [{}, {"$schema": DRAFT_7}])

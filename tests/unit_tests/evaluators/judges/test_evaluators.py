@@ -28,7 +28,7 @@ def rag_reply(claims, **more):
 
 
 @pytest.mark.parametrize("scale", [(0, 100), (0, 5), (1, 5), (1, 10), (0, 1)])
-def test_scale_edges(scale):
+def test_a_scales_ends_and_middle_become_zero_one_and_a_half(scale):
     for raw, unit in ((scale[0], 0), (sum(scale) / 2, 0.5), (scale[1], 1)):
         [result] = RubricEvaluator(TONE, Scripted(f"Score: {raw}"), scale=scale).invoke("a")[
             "results"
@@ -73,7 +73,7 @@ def test_one_bad_criterion_leaves_the_others_scored():
     assert len(llm.prompts) == 2
 
 
-def test_labels_and_examples():
+def test_a_label_is_scored_by_its_place_and_examples_must_use_the_labels():
     llm = Scripted('{"reasoning": "so-so", "score": "Fair"}')
     examples = [{"prediction": "Go away.", "score": "rude"}]
     [result] = RubricEvaluator(
@@ -93,7 +93,7 @@ def test_samples_give_their_mean_and_spread():
     assert (result["score"], result["spread"], result["usage"]["requests"]) == (0.5, 0.5, 3)
 
 
-def test_probability_weighting(endpoint):
+def test_a_weighted_score_is_the_mean_over_the_score_tokens_probabilities(endpoint):
     def token(text, **options):
         top = [{"token": t, "logprob": math.log(p), "bytes": None} for t, p in options.items()]
         return {"token": text, "logprob": 0, "bytes": None, "top_logprobs": top}

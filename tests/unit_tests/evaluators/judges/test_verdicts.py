@@ -32,7 +32,7 @@ def test_reply_gives_its_verdict_or_none(case):
         ('It says "Verdict: yes".', None),
     ],
 )
-def test_labels(reply, label):
+def test_only_a_clearly_stated_label_is_read(reply, label):
     assert parse_label(reply, ["no", "yes"]) == label
 
 

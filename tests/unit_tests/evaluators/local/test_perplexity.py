@@ -78,11 +78,10 @@ def test_an_overflow_is_unscored(model, tokenizer):
 
 @pytest.mark.parametrize(("side", "pad"), [("left", "?"), ("right", "?"), ("right", None)])
 def test_a_long_text_is_scored_whole_whatever_the_padding(model, tokenizer, side, pad):
-    tokenizer.padding_side, tokenizer.pad_token = side, pad
-    evaluator, lengths = (
-        PerplexityEvaluator(model_id=model, tokenizer=tokenizer),
-        [15, 16, 17, 18, 80],
-    )
+    tokenizer.padding_side = side
+    tokenizer.pad_token = pad
+    evaluator = PerplexityEvaluator(model_id=model, tokenizer=tokenizer)
+    lengths = [15, 16, 17, 18, 80]
     together = evaluator.batch([text(n) for n in lengths])
     assert [r["tokens"] for r in together] == [n - 1 for n in lengths]
     assert [r["score"] for r in together] == pytest.approx(
@@ -93,12 +92,15 @@ def test_a_long_text_is_scored_whole_whatever_the_padding(model, tokenizer, side
 
 @pytest.fixture
 def loads(monkeypatch):
-    names, load = [], transformers.AutoModelForCausalLM.from_pretrained
-    monkeypatch.setattr(
-        transformers.AutoModelForCausalLM,
-        "from_pretrained",
-        lambda name, **more: names.append(name) or load(name, **more),
-    )
+    """The name of each model that is loaded."""
+    names = []
+    load = transformers.AutoModelForCausalLM.from_pretrained
+
+    def recording_load(name, **options):
+        names.append(name)
+        return load(name, **options)
+
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", recording_load)
     return names
 
 
