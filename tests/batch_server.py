@@ -46,7 +46,8 @@ class BatchServer(Endpoint):
         path = request.path.partition("?")[0].removeprefix("/v1")
         show = self._anthropic_batch if path.startswith("/messages") else self._openai_batch
         if path in ("/chat/completions", "/responses", "/messages"):
-            self.live_requests += 1
+            with self._lock:
+                self.live_requests += 1
             return self._reply(request.body, path == "/messages")
         if path == "/files":
             lines = re.findall(rb'^\{"custom_id".*$', request.raw, re.MULTILINE)
@@ -67,6 +68,12 @@ class BatchServer(Endpoint):
             self._files[name] = content
             return name
 
+    def _keep_lines(self, lines):
+        """The name of a new JSON Lines file, or None if there are no lines."""
+        if not lines:
+            return None
+        return self._keep("".join(json.dumps(line) + "\n" for line in lines).encode())
+
     def _reply(self, body, is_anthropic, text=None):
         score = zlib.crc32(prompt_of(body).partition("</response")[0].encode()) % 101
         text = text or json.dumps({"reasoning": "Fine.", "score": score})
@@ -86,13 +93,16 @@ class BatchServer(Endpoint):
         batch["is_turned_away"] = len(requests) > self.most_queued
         results = [] if batch["is_turned_away"] else [self._result(one) for one in requests]
         random.Random(0).shuffle(results)
-        for name, is_error in (("output", False), ("errors", True)):
-            lines = [
-                json.dumps(one)
-                for one, failed in results
-                if (failed and not is_anthropic) == is_error
-            ]
-            batch[name] = self._keep("\n".join([*lines, ""]).encode()) if lines else None
+        output = []
+        errors = []
+        for line, failed in results:
+            # OpenAI gives failures a file of their own.
+            if failed and not is_anthropic:
+                errors.append(line)
+            else:
+                output.append(line)
+        batch["output"] = self._keep_lines(output)
+        batch["errors"] = self._keep_lines(errors)
         with self._lock:
             batch["number"] = len(self.batches)
             self.batches.append(batch)
@@ -106,7 +116,7 @@ class BatchServer(Endpoint):
         fate = self.fate(prompt, self._sent[prompt])
         self._sent[prompt] += 1
         is_paid = fate in ("ok", "unreadable")
-        self.paid[prompt] += is_paid
+        self.paid[prompt] += 1 if is_paid else 0
         reply = self._reply(body, "params" in request, "Hm." if fate == "unreadable" else None)
         kind = "invalid_request_error" if fate == "invalid" else "api_error"
         error = {"type": "error", "error": {"type": kind, "message": "No."}}

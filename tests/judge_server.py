@@ -74,11 +74,14 @@ class Judge:
         self.reset({})
 
     def reset(self, settings: Json) -> None:
-        self.settings, self.counts = Settings(**settings), Counts()
-        self.allowance, self.refilled = self.settings.rps, time.monotonic()
+        self.settings = Settings(**settings)
+        self.counts = Counts()
+        self.allowance = self.settings.rps
+        self.refilled = time.monotonic()
 
     def admit(self) -> bool:
-        rps, now = self.settings.rps, time.monotonic()
+        rps = self.settings.rps
+        now = time.monotonic()
         if not rps:
             return True
         self.allowance = min(rps, self.allowance + (now - self.refilled) * rps)
@@ -89,7 +92,8 @@ class Judge:
         return True
 
     def message(self, body: Json) -> Json:
-        text, tools = self.settings.reply, body.get("tools")
+        text = self.settings.reply
+        tools = body.get("tools")
         is_low = bool(self.settings.low_on) and self.settings.low_on in str(body["messages"])
         schema = (body.get("response_format") or {}).get("json_schema", {}).get("schema")
         if self.settings.ignore_schema or not (schema or tools):
@@ -104,7 +108,8 @@ class Judge:
 
     async def complete(self, request: web.Request) -> web.Response:
         raw = await request.text()
-        settings, counts = self.settings, self.counts
+        settings = self.settings
+        counts = self.counts
         counts.requests += 1
         if not self.admit():
             counts.throttled += 1
@@ -119,7 +124,8 @@ class Judge:
         counts.in_flight -= 1
         counts.answered += 1
         counts.prompt_chars += len(raw)
-        body, tokens = json.loads(raw), len(raw) // 4
+        body = json.loads(raw)
+        tokens = len(raw) // 4
         choice = {
             "index": 0,
             "message": self.message(body),
@@ -148,7 +154,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=8901)
     port = parser.parse_args().port
-    judge, app = Judge(), web.Application(client_max_size=2**26)
+    judge = Judge()
+    app = web.Application(client_max_size=2**26)
     app.router.add_post("/v1/chat/completions", judge.complete)
     app.router.add_post("/configure", judge.configure)
     app.router.add_get("/stats", judge.stats)

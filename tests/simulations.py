@@ -22,7 +22,8 @@ NOISES = {
 
 def compare_scores(pairs, **about):
     """Each metric's change, from (baseline, candidate) scores in which None is unscored."""
-    rows, about = np.arange(len(pairs[0][0])), {"declared_bounds": (0, 1), **about}
+    rows = np.arange(len(pairs[0][0]))
+    about = {"declared_bounds": (0, 1), **about}
     columns = [
         (Column.of(str(n), old, **about), Column.of(str(n), new, **about))
         for n, (old, new) in enumerate(pairs)

@@ -92,7 +92,8 @@ class Endpoint:
     """
 
     def __init__(self, answer=lambda request: {}):
-        self.requests, self.answer = [], answer
+        self.requests = []
+        self.answer = answer
         endpoint = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -133,7 +134,8 @@ class Endpoint:
 
 
 def make_run(outputs, inputs=None, seconds=1, **fields):
-    started, run_id = datetime.now(UTC), uuid4()
+    started = datetime.now(UTC)
+    run_id = uuid4()
     return Run(
         id=run_id,
         trace_id=run_id,
