@@ -144,3 +144,13 @@ def test_errors_and_steps_reach_neither_the_store_nor_the_report(monkeypatch):
         assert not any(secret in text for secret in (HEX, "hunter2", "s1gn"))
     [row] = experiment.rows()
     assert row.trace.steps[0].inputs["order"] == "created_at"
+
+
+def test_keys_are_masked_by_shape_and_by_value(monkeypatch):
+    monkeypatch.setenv("ACME_API_KEY", "plainwordsecret")
+    text = redact(
+        "sk-made-up-12345678 plainwordsecret Bearer abcdefgh1 https://u:pw@host task-description"
+    )
+    assert (
+        text == "[redacted] [redacted] Bearer [redacted] https://[redacted]@host task-description"
+    )

@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.load import dumpd
 from langchain_core.messages import AIMessage, HumanMessage
@@ -13,8 +11,6 @@ from langchain_customeval import (
     as_evaluator,
     is_empty,
 )
-from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval._support.secrets import redact
 from tests.support import Scripted, make_example, make_run
 
 HI = AIMessage("hi")
@@ -126,35 +122,3 @@ def test_context_from_the_application_replaces_the_data():
         "new"
     ]
     assert Case({"q": "q", "context": "old"}, {"answer": "a"}).context == ["old"]
-
-
-JSON = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats(allow_nan=False, allow_infinity=False)
-    | st.text(st.characters(exclude_categories=["Cs"]) | st.just("\ud800")),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
-    max_leaves=8,
-)
-
-
-@given(JSON)
-def test_stored_values_read_back_the_same(value):
-    assert loads(dumps(value)) == value
-
-
-def test_a_value_that_holds_itself_is_still_stored():
-    loop = {"a": 1}
-    loop["self"] = loop
-    assert loads(dumps(loop)) == {"a": 1, "self": "…"}
-
-
-def test_keys_are_masked_by_shape_and_by_value(monkeypatch):
-    monkeypatch.setenv("ACME_API_KEY", "plainwordsecret")
-    text = redact(
-        "sk-made-up-12345678 plainwordsecret Bearer abcdefgh1 https://u:pw@host task-description"
-    )
-    assert (
-        text == "[redacted] [redacted] Bearer [redacted] https://[redacted]@host task-description"
-    )

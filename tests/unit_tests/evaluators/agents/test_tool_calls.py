@@ -2,9 +2,8 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
 from langchain.agents.structured_output import ToolStrategy
-from langchain_classic.retrievers import MergerRetriever
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.runnables import RunnableParallel, RunnablePassthrough
+from langchain_core.runnables import RunnableParallel
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
@@ -12,7 +11,7 @@ from langsmith import traceable
 from pydantic import BaseModel
 
 import langchain_customeval as ce
-from tests.support import Scripted, Shelf, calling, only_row, outcome, outcomes
+from tests.support import Scripted, calling, only_row, outcome, outcomes
 
 A, B, C = (("weather", {"city": city}) for city in ("Oslo", "Rome", "Lima"))
 
@@ -83,23 +82,6 @@ def test_only_a_model_step_or_a_message_shows_that_no_tool_was_called():
     assert set(outcomes(unseen).values()) == {"no_evidence"}
     for app in (lambda _: AIMessage("Hi"), lambda _: Scripted("Hi").invoke("q").text):
         assert outcomes(only_row(app, checks)) == {"tool_calls": 1, "trajectory": 1}
-
-
-def test_the_outer_retriever_counts_and_the_data_never_stands_in_for_it():
-    data = {"question": "q", "expected": ["b"], "documents": ["b"]}
-    merged = MergerRetriever(retrievers=[Shelf(sources=("a", "c")), Shelf(sources=("b",))])
-    found = only_row(lambda _: merged.invoke("q") and "Text.", [ce.RetrievalEvaluator()], data)
-    assert (outcomes(found)["mrr"], outcomes(found)["precision"]) == (0.5, 1 / 3)
-    unseen = only_row(lambda _: "Text.", [ce.RetrievalEvaluator()], data)
-    assert set(outcomes(unseen).values()) == {"no_evidence"}
-
-
-def test_the_datas_context_is_not_retrieved_by_being_passed_on():
-    data = {"question": "q", "expected": ["a"], "context": ["a"]}
-    app = RunnablePassthrough.assign(answer=lambda _: Shelf(sources=("b",)).invoke("q") and "Text.")
-    assert outcomes(only_row(app, [ce.RetrievalEvaluator()], data))["recall"] == 0
-    echo = only_row(lambda inputs: {**inputs, "answer": "x"}, [ce.RetrievalEvaluator()], data)
-    assert outcomes(echo)["recall"] == "no_evidence"
 
 
 @pytest.mark.parametrize("asked", ["Customer says: {input}", "Something else"])

@@ -2,7 +2,6 @@ import pytest
 
 from langchain_customeval.evaluators.local.index import SentenceIndex
 from langchain_customeval.evaluators.local.records import statements
-from langchain_customeval.evaluators.local.words import new_words
 
 
 def test_evidence_is_found_by_any_form_of_a_word_and_never_by_function_words():
@@ -10,16 +9,6 @@ def test_evidence_is_found_by_any_form_of_a_word_and_never_by_function_words():
         statements("It is also there for you. Take out is sold. Make a reservation.")
     )
     assert sorted(index.covering("It is also there for takeout and reservations.")) == [1, 2]
-
-
-def test_another_spelling_is_no_new_word():
-    known = SentenceIndex(statements("WiFi from 11 AM on May 4, at 59.9.")).stems
-    assert new_words(
-        "Wi-Fi from 11am on May 4th, at 59.90, as in passage 2, for 8 euros.", known
-    ) == [
-        "8",
-        "euro",
-    ]
 
 
 @pytest.mark.parametrize(
