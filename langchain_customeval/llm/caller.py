@@ -71,6 +71,7 @@ class Caller:
         key = cache_key(self.model.identity, request)
         async with self._in_flight.holding(key):
             if (kept := _from_cache(cache.get(key), read)) is not None:
+                await self.sender.count_sent_earlier(request, kept.usage)
                 return kept
             outcome, is_whole = await self._ask_model(request, read, again)
             if is_whole:

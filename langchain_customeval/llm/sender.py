@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
@@ -95,6 +96,15 @@ class Sender:
             self._remember(refused)  # Only now is it certain that they were the cause.
             if reply is not None:
                 return reply
+
+    async def count_sent_earlier(self, request: Request, paid: Usage) -> None:
+        """For a cached reply, add what it cost if a batch of this experiment brought it.
+
+        The process that collected it ended before the row, which holds the cost, was saved.
+        """
+        with suppress(RequestError):  # The reply itself is at hand.
+            if earlier := await self._transport.sent_earlier(request):
+                self._counted(request, earlier, paid)
 
     def _remember(self, refused: frozenset[str]) -> None:
         if "temperature" in refused - self._refused:

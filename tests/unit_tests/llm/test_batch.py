@@ -151,6 +151,29 @@ def test_resuming_collects_the_batch_and_runs_no_application(server, name):
     assert (len(calls), len(server.batches), server.live_requests) == (12, 1, 0)
 
 
+def test_a_batch_that_was_collected_before_its_rows_were_saved_is_counted(server):
+    class Replies(dict):
+        put = dict.__setitem__
+
+    cache = Replies()
+    judges = [judge_on(server), judge_on(server, "anthropic").with_options(key="second")]
+    options = {"name": "v1", "batch": True, "cache": cache}
+
+    async def interrupted():
+        run = asyncio.create_task(aevaluate(None, ROWS, judges, **options))
+        while len(cache) < 12 or len(server.batches) < 2:
+            assert not run.done(), "The run ended before its first batch was collected."
+            await asyncio.sleep(0.01)
+        run.cancel()
+        await asyncio.wait([run])
+
+    server.is_done = lambda number: number == 0
+    asyncio.run(interrupted())
+    server.is_done = lambda _: True
+    resumed = evaluate(None, ROWS, judges, resume=True, **options)
+    assert resumed.usage.requests == server.paid.total() == 24
+
+
 def test_a_batch_that_cannot_be_reached_is_kept_for_a_resume(server):
     route = server.answer
     server.answer = lambda request: (401, {}) if "batch_0" in request.path else route(request)
