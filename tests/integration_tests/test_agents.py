@@ -97,7 +97,9 @@ def test_fifty_scenarios_share_no_state_and_the_wrong_refund_is_caught(has_check
         (0.98, 200),
     ]
     assert experiment.pass_all(4, "outcome").mean == 0.98
-    for row in experiment.worst("outcome"):
+    worst = list(experiment.worst("outcome"))
+    assert [row.metadata["order"] for row in worst] == [PLANTED] * 4
+    for row in worst:
         [unwanted] = row.scores["outcome"].details["unwanted"]
         step = row.trace.steps[unwanted["step"]]
         assert (step.kind, step.name, step.inputs) == ("tool", "refund", {"order": PLANTED})

@@ -60,6 +60,7 @@ def test_it_says_which_causes_grew():
 def test_a_baseline_that_the_judge_did_not_assign_shows_no_growth():
     old = ce.evaluate(lambda row: "zzz" if int(row["input"]) < 40 else "yes", DATA, [fragile])
     found = ce.failure_groups(run(40), "fragile", llm=Scripted(script), baseline=old)
+    assert {group.name: group.count for group in found}["Refuses"] == 40
     assert not any(group.grew for group in found)
 
 

@@ -26,7 +26,7 @@ def test_a_leader_that_breaches_a_rule_more_than_a_rival_is_not_the_best():
             ["rude", "polite"],
         )
         assert "breaches the rule blocklist more often than polite" in board.notes[0]
-        assert board.variants["rude"].breaches == {"blocklist": board.variants["rude"].rows}
+        assert board.variants["rude"].breaches == {"blocklist": 40}
 
 
 def test_a_best_that_breaches_no_more_than_the_others_has_its_breaches_noted():

@@ -61,10 +61,23 @@ def test_the_examples_are_hashed_once_however_many_variants_there_are(monkeypatc
 
 
 def test_resuming_calls_nothing_unless_it_is_to_run_all_rows():
-    before = sweep(THREE, DATA, CHECKS, name="s").to_dict()
-    assert sweep(THREE, DATA, CHECKS, name="s", resume=True).to_dict() == before
-    whole = sweep(THREE, DATA, CHECKS, name="s", resume=True, stop_early=False)
+    calls = []
+
+    def counted(app):
+        def answer(inputs):
+            calls.append(inputs)
+            return app(inputs)
+
+        return answer
+
+    variants = {name: counted(app) for name, app in THREE.items()}
+    before = sweep(variants, DATA, CHECKS, name="s").to_dict()
+    first_calls = len(calls)
+    assert sweep(variants, DATA, CHECKS, name="s", resume=True).to_dict() == before
+    assert len(calls) == first_calls
+    whole = sweep(variants, DATA, CHECKS, name="s", resume=True, stop_early=False)
     assert [(v.rows, v.is_partial) for v in whole.variants.values()] == [(600, False)] * 3
+    assert len(calls) == 3 * 600
 
 
 def test_a_dropped_variant_competes_again_where_its_rival_is_absent():

@@ -95,3 +95,4 @@ def test_column_options_are_refused_for_an_experiment(cli):
 def test_a_report_makes_its_folder(cli):
     cli("score", "a.csv", "-e", "exact_match", "--name", "old")
     assert cli("report", "old", "-o", "out/page.html")[0] == 0
+    assert "q29" in Path("out/page.html").read_text("utf-8")

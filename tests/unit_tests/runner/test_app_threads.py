@@ -41,6 +41,7 @@ def test_a_task_on_a_shared_pool_is_recorded_in_the_row_that_submitted_it(call):
     with ThreadPoolExecutor(3) as pool:
         app = after_a_model(lambda order: pool.submit(call, order).result())
         rows = list(ce.evaluate(app, data, [NO_CALLS]).rows())
+    assert len(rows) == 40
     for row in rows:
         [step] = row.trace.of_kind("tool")
         assert list(step.inputs.values()) == [row.inputs["input"]]

@@ -77,6 +77,7 @@ def texts(row):
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_kind_of_agent_gets_the_history_once(name):
     experiment = ce.evaluate(ce.converse(AGENTS[name]()), [SCRIPT], [ce.is_empty], repeats=3)
+    assert len(experiment) == 3
     for row in experiment.rows():
         assert (row.error, texts(row)) == (None, ["yes", "1", "yes", "3", "no", "5"])
         assert (row.outputs["ending"], row.texts()["prediction"]) == ("script_ended", "5")

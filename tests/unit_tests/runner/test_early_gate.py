@@ -175,5 +175,7 @@ def test_rows_from_an_interrupted_run_in_file_order_are_no_random_sample():
     ],
 )
 def test_mistakes_are_refused_before_any_call(options, message):
+    calls = []
     with pytest.raises(InputError, match=message):
-        evaluate(pytest.fail, DATA, CHECKS, stop_early=True, **options)
+        evaluate(calls.append, DATA, CHECKS, stop_early=True, **options)
+    assert calls == []

@@ -106,7 +106,9 @@ def test_a_rows_steps_never_reach_another(is_async):
         return note(inputs["input"]) + await pay.ainvoke({"account": inputs["input"]})
 
     data = [{"input": str(n)} for n in range(100)]
-    for row in ce.evaluate(async_app if is_async else app, data, [ce.is_empty]).rows():
+    rows = list(ce.evaluate(async_app if is_async else app, data, [ce.is_empty]).rows())
+    assert len(rows) == 100
+    for row in rows:
         assert [step.inputs for step in row.trace.steps] == [{"account": row.inputs["input"]}] * 2
 
 

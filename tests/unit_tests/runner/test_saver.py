@@ -39,13 +39,15 @@ def test_a_corrupt_cache_is_a_warning_and_a_miss(judge_server, tmp_path, caplog)
 
 
 def test_a_bad_store_fails_before_any_call(tmp_path, monkeypatch):
+    calls = []
     (tmp_path / "file").touch()
     with pytest.raises(ce.InputError, match="Cannot open the store"):
-        ce.evaluate(pytest.fail, DATA, MATCH, store=tmp_path / "file" / "store")
+        ce.evaluate(calls.append, DATA, MATCH, store=tmp_path / "file" / "store")
     if os.path.isdir("/proc"):  # read-only even to root
         monkeypatch.chdir("/proc")
         with pytest.raises(ce.InputError, match="Cannot open the store"):
-            ce.evaluate(pytest.fail, DATA, MATCH)
+            ce.evaluate(calls.append, DATA, MATCH)
+    assert calls == []
 
 
 def test_a_failing_write_keeps_the_scores(monkeypatch):

@@ -66,9 +66,15 @@ def test_a_full_queue_drops_and_a_failing_server_breaks_nothing(fail, remote):
     release.set()
     scorer.flush(30)
     assert vars(scorer.counts) == {"scored": 1, "dropped": 7, "failed": 2}
-    nothing = ce.LiveScorer([ce.is_empty], sample=0, on_result=pytest.fail)
-    nothing.attach(CHAIN).invoke({"q": "q"})
-    assert vars(nothing.counts) == {"scored": 0, "dropped": 0, "failed": 0}
+
+
+def test_a_sample_of_zero_scores_no_call():
+    graded = []
+    scorer = ce.LiveScorer([ce.is_empty], sample=0, on_result=lambda run, _: graded.append(run))
+    scorer.attach(CHAIN).invoke({"q": "q"})
+    assert scorer.flush(30)
+    assert graded == []
+    assert vars(scorer.counts) == {"scored": 0, "dropped": 0, "failed": 0}
 
 
 def test_the_queue_is_flushed_at_exit(judge_server, client):

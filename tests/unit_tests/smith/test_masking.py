@@ -138,7 +138,8 @@ def test_live_scoring_sends_nothing_hidden(hosted, options, hidden, traced):
     with tracing_context(enabled=traced, client=client):
         served = scorer.attach(RunnableLambda(app))
         served.invoke({"input": "Quilliam"}, {"metadata": {"customer": "Mendoza"}})
-    scorer.flush(30)
+    assert scorer.flush(30)
+    client.flush()
     assert_hidden(hosted, hidden)
 
 

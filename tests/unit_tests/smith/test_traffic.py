@@ -80,7 +80,8 @@ def test_it_can_be_regraded_labelled_and_reported(client):
     assert {n: one.value for n, one in again.labels("is_polite").items()} == {first: 0, second: 1}
     regraded = ce.evaluate(None, again, [ce.ToolCallEvaluator(forbidden=["look_up"])])
     assert regraded.summary()["tool_calls"].mean == 0
-    assert len(regraded.trend("tool_calls").periods) >= 1
+    periods = regraded.trend("tool_calls").periods
+    assert sum(one.scored + one.crashed for _, one in periods) == 120
     assert "has left" in again.to_html()
 
 

@@ -29,6 +29,10 @@ def look_up(name: str) -> str:
     return f"It is {SECRET}."
 
 
+def stored_bytes():
+    return b"".join(one.read_bytes() for one in Path(".customeval").glob("*.sql*"))
+
+
 def agent_saying(answer):
     def script(prompt):
         return AIMessage(answer) if "It is" in prompt else calling(("look_up", {"name": "a"}))
@@ -53,9 +57,9 @@ def test_a_tools_result_is_masked_in_every_copy(client, monkeypatch, runner):
         client.run_on_dataset("d", lambda: agent, evaluation=config, project_name="v1")
     assert "It is [redacted]." in llm.prompts[0]
     assert SECRET not in load_experiment("v1").to_html()
-    assert not any(
-        SECRET.encode() in one.read_bytes() for one in Path(".customeval").glob("*.sql*")
-    )
+    stored = stored_bytes()
+    assert b"It is [redacted]." in stored
+    assert SECRET.encode() not in stored
 
 
 def test_a_key_in_the_answer_is_still_found_by_a_regrade():
@@ -80,7 +84,7 @@ def test_a_credential_in_a_passage_or_an_error_is_not_stored(text):
 
     judge = RubricEvaluator("context_relevance", Scripted("Score: 4"))
     evaluate(app, [{"input": "q"}, {"input": "crash"}], [judge])
-    stored = b"".join(one.read_bytes() for one in Path(".customeval").glob("*.sql*"))
+    stored = stored_bytes()
     assert b"[redacted]" in stored
     assert SECRET.encode() not in stored
 
