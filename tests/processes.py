@@ -15,6 +15,18 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def listening_port(process):
+    """The port that a server picked. One that we picked could be taken while the server starts."""
+    import psutil  # The benchmarks' peers import this module in an environment without it.
+
+    while process.poll() is None:
+        for connection in psutil.Process(process.pid).net_connections("tcp"):
+            if connection.status == psutil.CONN_LISTEN:
+                return connection.laddr.port
+        time.sleep(0.05)
+    raise RuntimeError(f"{process.args} ended before it listened.")
+
+
 def call(url, body=None):
     """GET, or POST `body` as JSON, without going through any proxy."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -39,12 +51,11 @@ class JudgeServer:
     """Runs `judge_server.py` on a free loopback port."""
 
     def __enter__(self):
-        port = free_port()
-        self.root = f"http://127.0.0.1:{port}"
+        script = Path(__file__).with_name("judge_server.py")
+        self._process = subprocess.Popen([sys.executable, script, "--port", "0"])
+        self.root = f"http://127.0.0.1:{listening_port(self._process)}"
         self.url = f"{self.root}/v1"
         self.environment = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "scripted-judge-key"}
-        script = Path(__file__).with_name("judge_server.py")
-        self._process = subprocess.Popen([sys.executable, script, "--port", str(port)])
         wait_until_up(self._process, f"{self.root}/stats", 60)
         return self
 

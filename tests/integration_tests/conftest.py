@@ -2,25 +2,13 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.processes import wait_until_up
+from tests.processes import listening_port, wait_until_up
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-def listening_port(process):
-    """The server picks its own, as another test could take a free one while it starts."""
-    while process.poll() is None:
-        for connection in psutil.Process(process.pid).net_connections("tcp"):
-            if connection.status == psutil.CONN_LISTEN:
-                return connection.laddr.port
-        time.sleep(0.1)
-    pytest.fail("The model server ended before it listened.")
 
 
 @pytest.fixture(scope="module")
