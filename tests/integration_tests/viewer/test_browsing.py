@@ -126,14 +126,22 @@ def test_a_running_experiment_shows_progress_and_refreshes(page, visit, client, 
     expect(page.locator("[data-state], progress")).to_have_count(0, timeout=15_000)
 
 
+DIES_ON_THE_LAST_ROW = """
+import os
+import langchain_customeval as ce
+
+def app(inputs):
+    if inputs["input"] == 2:
+        os._exit(0)
+    return "a"
+
+# A single worker starts a row only once the one before it is saved.
+ce.evaluate(app, [{"input": n} for n in range(3)], [ce.is_empty], name="killed", concurrency=1)
+"""
+
+
 def test_a_killed_experiment_says_so(page, visit):
-    python(
-        "import os, time, langchain_customeval as ce\n"
-        "def app(inputs):\n"
-        "    if inputs['input'] == 2: time.sleep(1); os._exit(0)\n"
-        "    return 'a'\n"
-        "ce.evaluate(app, [{'input': n} for n in range(3)], [ce.is_empty], name='killed')"
-    )
+    python(DIES_ON_THE_LAST_ROW)
     visit(ce.load_experiment("killed"))
     expect(page.locator("[data-state]")).to_have_text("died")
     expect(page.locator("[data-metric]")).to_contain_text("2 scored, 0 unscored, 1 not run")
