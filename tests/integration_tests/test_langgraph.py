@@ -5,7 +5,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
 import langchain_customeval as ce
-from tests.integration_tests.test_every_runner import RUNNERS, found
+from tests.integration_tests.runners import RUNNERS, found
 from tests.support import Scripted
 
 

@@ -14,7 +14,7 @@ from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 from langchain_core.tools import tool
 
 import langchain_customeval as ce
-from tests.integration_tests.test_every_runner import catalogue
+from tests.integration_tests.runners import catalogue
 from tests.support import ROOT, Scripted, Shelf, calling, outcomes, used
 
 QUESTION = "How many legs has a spider?"

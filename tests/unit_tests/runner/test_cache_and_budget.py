@@ -3,13 +3,7 @@ from langchain_openai import ChatOpenAI
 
 import langchain_customeval as ce
 from tests.support import Scripted, completion
-
-DATA = [{"question": str(n), "expected": str(n), "topic": "ab"[n % 2]} for n in range(10)]
-MATCH = [ce.ExactMatchEvaluator()]
-
-
-def echo(inputs):
-    return inputs["question"]
+from tests.unit_tests.runner.support import DATA, echo
 
 
 def test_the_cache_follows_everything_that_matters(endpoint, monkeypatch):

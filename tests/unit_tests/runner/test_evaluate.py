@@ -10,13 +10,7 @@ from langchain_core.runnables import RunnableLambda
 
 import langchain_customeval as ce
 from tests.support import Scripted, experiment_of, python
-
-DATA = [{"question": str(n), "expected": str(n), "topic": "ab"[n % 2]} for n in range(10)]
-MATCH = [ce.ExactMatchEvaluator()]
-
-
-def echo(inputs):
-    return inputs["question"]
+from tests.unit_tests.runner.support import DATA, MATCH, echo
 
 
 async def async_echo(inputs):

@@ -5,13 +5,7 @@ import sys
 import pytest
 
 import langchain_customeval as ce
-
-DATA = [{"question": str(n), "expected": str(n), "topic": "ab"[n % 2]} for n in range(10)]
-MATCH = [ce.ExactMatchEvaluator()]
-
-
-def echo(inputs):
-    return inputs["question"]
+from tests.unit_tests.runner.support import DATA, MATCH, echo
 
 
 def test_a_taken_name_is_refused_and_outputs_are_never_reused():

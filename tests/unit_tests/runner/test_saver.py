@@ -7,13 +7,7 @@ import pytest
 
 import langchain_customeval as ce
 from langchain_customeval.store.results import Results
-
-DATA = [{"question": str(n), "expected": str(n), "topic": "ab"[n % 2]} for n in range(10)]
-MATCH = [ce.ExactMatchEvaluator()]
-
-
-def echo(inputs):
-    return inputs["question"]
+from tests.unit_tests.runner.support import DATA, MATCH, echo
 
 
 def test_four_processes_share_a_store(judge_server):

@@ -10,7 +10,7 @@ from langsmith.utils import LangSmithRateLimitError
 
 import langchain_customeval as ce
 from tests.support import Scripted, experiment_of
-from tests.unit_tests.smith.test_projects import trace
+from tests.unit_tests.smith.support import trace
 
 QUERY = "/api/v2/runs/query"
 ROWS = 4

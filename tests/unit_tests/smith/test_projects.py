@@ -1,30 +1,14 @@
 """`score_project`, against a second local server."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
-from uuid import uuid4
+from datetime import timedelta
 
 import pytest
 from langsmith.utils import LangSmithError
 
 import langchain_customeval as ce
 from tests.support import Scripted, StatusError
-
-
-def trace(server, count, age, **more):
-    when = (datetime.now(UTC) - age).isoformat()
-    for n in range(count):
-        run = {
-            "id": str(uuid4()),
-            "name": "app",
-            "run_type": "chain",
-            "session_name": "live",
-            "start_time": when,
-            "end_time": when,
-        }
-        server.store.inbox.put_run(
-            run | {"inputs": {"q": "q"}, "outputs": {"output": str(n)}} | more
-        )
+from tests.unit_tests.smith.support import trace
 
 
 def test_a_project_is_scored_page_by_page_and_resumed_after_a_failure(server, remote, fail):
