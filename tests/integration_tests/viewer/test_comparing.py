@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 
 import langchain_customeval as ce
 from tests.integration_tests.viewer.support import numbered, run_rag
-from tests.support import experiment_of
 
 EXACT = [ce.ExactMatchEvaluator()]
 
@@ -83,15 +82,6 @@ def test_an_interrupted_run_is_unfinished_and_not_other_data(page, open_comparis
         open_comparison(*pair)
         expect(page.locator(".notice")).to_contain_text("is unfinished")
         expect(page.locator("main")).not_to_contain_text("data sets differ")
-
-
-@pytest.mark.parametrize("value", [0, 1, 7.5, -2])
-@pytest.mark.parametrize("higher_is_better", [True, False])
-def test_a_constant_metric_has_no_negative_zero(value, higher_is_better):
-    old, new = (experiment_of([value] * 30, higher_is_better=higher_is_better) for _ in "12")
-    shown = ce.compare(old, new).to_markdown()
-    assert "of -0" not in shown
-    assert "| +0.0" in shown
 
 
 def test_a_sweep_has_a_leaderboard(page, visit):

@@ -132,12 +132,3 @@ def test_a_tab_that_outlives_the_viewer_says_that_the_label_is_lost(page):
         page.keyboard.press("y")
         expect(page.locator("h1")).to_have_text("The label was not saved")
     assert not experiment.labels("quality")
-
-
-def test_a_label_follows_only_the_field_that_was_graded():
-    def run(final):
-        check = ce.ExactMatchEvaluator(prediction_key="final")
-        return ce.evaluate(lambda _: {"output": "draft", "final": final}, numbered(1), [check])
-
-    run("yes").label(0, "exact_match", 1)
-    assert (len(run("yes").labels("exact_match")), run("no").labels("exact_match")) == (1, {})

@@ -74,3 +74,12 @@ def test_markdown_keeps_text_as_text():
         for p in ("a", "")
     )
     assert "| a\\|b \\<img\\> @\u200bsomeone \\[x\\](y) |" in ce.compare(old, new).to_markdown()
+
+
+@pytest.mark.parametrize("value", [0, 1, 7.5, -2])
+@pytest.mark.parametrize("higher_is_better", [True, False])
+def test_a_constant_metric_has_no_negative_zero(value, higher_is_better):
+    old, new = (experiment_of([value] * 30, higher_is_better=higher_is_better) for _ in "12")
+    shown = ce.compare(old, new).to_markdown()
+    assert "of -0" not in shown
+    assert "| +0.0" in shown

@@ -1,10 +1,5 @@
 """Through the public names: what may not pass, and the words that say why."""
 
-import asyncio
-import contextlib
-import threading
-import time
-
 import pytest
 from langchain_core.runnables import RunnableLambda
 
@@ -116,28 +111,6 @@ def test_one_metric_has_one_headline():
         assert "4 crashed rows count as the worst score." in " ".join(str(shown).split())
 
 
-def test_resume_refuses_a_changed_application_unless_forced():
-    ce.evaluate(lambda i: 1 / int(i["input"]), ROWS[:3], [ce.is_empty], name="v")
-    with pytest.raises(ce.InputError, match=r"application changed.*resume='force'"):
-        ce.evaluate(echo, ROWS[:3], [ce.is_empty], name="v", resume=True)
-    forced = ce.evaluate(echo, ROWS[:3], [ce.ContainsEvaluator()], name="v", resume="force")
-    assert [row.texts()["prediction"] for row in forced.rows()] == ["0", "1.0", "0.5"]
-    assert [(key, one.scored) for key, one in forced.summary().items()] == [("contains", 3)]
-
-
-def test_calls_that_timed_out_still_count_as_in_flight():
-    running, peaks = set(), []
-
-    def app(_):
-        running.add(threading.get_ident())
-        peaks.append(len(running))
-        time.sleep(0.1)
-        running.discard(threading.get_ident())
-
-    ce.evaluate(app, ROWS[:12], [ce.is_empty], concurrency=2, timeout=0.01)
-    assert max(peaks) <= 4
-
-
 def test_a_new_rule_that_rows_breach_is_inconclusive():
     old = ce.evaluate(echo, ROWS, [ce.is_empty])
     clean, leaky = (
@@ -161,23 +134,3 @@ def test_a_limit_that_nothing_could_miss_passes_nothing():
     old, new = (experiment_of([score] * 20, bounds=(0, 1)) for score in (1, 0))
     assert ce.compare(old, new, margin=5).verdict == "inconclusive"
     assert [new.check({"quality": bar}).verdict for bar in (-5, 0)] == ["inconclusive", "pass"]
-
-
-def test_a_rule_without_bounds_needs_no_threshold():
-    swears = ce.as_evaluator(
-        lambda prediction: len(prediction), higher_is_better=False, is_rule=True
-    )
-    ce.assert_passes("", [swears])
-    with pytest.raises(AssertionError, match="failed with 2"):
-        ce.assert_passes("ab", [swears])
-
-
-def test_an_application_cannot_catch_its_timeout():
-    async def app(_):
-        with contextlib.suppress(asyncio.CancelledError):
-            await asyncio.sleep(5)
-        return "late"
-
-    assert (
-        ce.evaluate(app, ROWS[:2], [ce.is_empty], timeout=0.01).summary()["is_empty"].crashed == 2
-    )

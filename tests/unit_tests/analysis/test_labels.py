@@ -133,3 +133,12 @@ def test_a_sample_shows_the_field_that_was_graded_and_reads_back():
     assert ce.calibrate(experiment, "sample.csv", key="summary").agreement == 1
     with pytest.raises(ce.InputError, match="other outputs"):
         ce.calibrate(experiment, "sample.csv", key="answer")
+
+
+def test_a_label_follows_only_the_field_that_was_graded():
+    def run(final):
+        check = ce.ExactMatchEvaluator(prediction_key="final")
+        return ce.evaluate(lambda _: {"output": "draft", "final": final}, DATA[:1], [check])
+
+    run("yes").label(0, "exact_match", 1)
+    assert (len(run("yes").labels("exact_match")), run("no").labels("exact_match")) == (1, {})

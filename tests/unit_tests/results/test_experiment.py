@@ -1,10 +1,7 @@
-import asyncio
 import contextlib
 import json
-import sqlite3
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -78,27 +75,6 @@ def test_a_langsmith_run_owes_its_rows(finishes):
         "v2",
     )
     assert experiment.state == ("finished" if finishes else "died")
-
-
-def test_the_event_loop_goes_on_while_a_commit_waits():
-    ce.evaluate(None, [{"prediction": "a"}], [ce.is_empty])
-    blocker = sqlite3.connect(".customeval/store.sqlite", check_same_thread=False)
-    graded = threading.Event()
-
-    async def app(inputs):
-        blocker.execute("BEGIN IMMEDIATE")
-        return "a"
-
-    async def main():
-        run = asyncio.ensure_future(ce.aevaluate(app, ROWS[:1], [lambda case: graded.set() or 1]))
-        while not graded.is_set():
-            await asyncio.sleep(0.01)
-        await asyncio.sleep(0.1)  # which would not end if the commit held the loop
-        blocker.rollback()
-        return await run
-
-    assert len(asyncio.run(main())) == 1
-    assert ce.list_experiments()[0].stopped is None
 
 
 class Order(BaseModel):

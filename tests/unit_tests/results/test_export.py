@@ -1,5 +1,6 @@
 import csv
 
+import langchain_customeval as ce
 from tests.support import experiment_of
 
 
@@ -20,3 +21,16 @@ def test_the_table_of_a_partial_run_says_how_many_rows_are_missing():
 
 def test_the_table_of_a_whole_run_has_no_such_column():
     assert "not_run" not in exported(experiment_of([1, 0]))[0]
+
+
+def test_csv_export_is_safe_to_open():
+    texts = ["=1+1", " @x", "-2", "a;=1", "007"]
+    experiment = ce.evaluate(
+        None, [{"prediction": text, "row": 1} for text in texts], [lambda prediction: -1]
+    )
+    experiment.to_csv("out.csv")
+    with open("out.csv", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["prediction"] for row in rows] == ["'=1+1", "' @x", "'-2", "a;=1", "007"]
+    assert (rows[0]["lambda"], rows[0]["metadata.row"]) == ("-1.0", "1")
+    assert experiment.to_pandas()["prediction"].tolist() == texts

@@ -84,3 +84,11 @@ def test_max_cost_stops_cleanly_and_resumes(endpoint):
             echo, DATA, [ce.RelevanceEvaluator(Scripted("1"))], max_cost=1
         ).stopped.message
     )
+
+
+def test_a_corrupt_cache_is_a_warning_and_a_miss(judge_server, tmp_path, caplog):
+    (tmp_path / "cache.sqlite").write_bytes(b"junk" * 1000)
+    experiment = ce.evaluate(echo, DATA, [ce.RelevanceEvaluator()], store=tmp_path)
+    assert experiment.summary()["scored_relevance"].scored == 10
+    assert caplog.text.count("cache is not usable") == 1
+    assert not (tmp_path / ".gitignore").exists()

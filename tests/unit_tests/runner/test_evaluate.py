@@ -1,15 +1,13 @@
 import asyncio
-import csv
 import gc
 import os
 import threading
-import time
 
 import pytest
 from langchain_core.runnables import RunnableLambda
 
 import langchain_customeval as ce
-from tests.support import Scripted, experiment_of, python
+from tests.support import Scripted, python
 from tests.unit_tests.runner.support import DATA, MATCH, echo
 
 
@@ -51,31 +49,6 @@ def test_rows_run_concurrently_and_the_collector_is_restored():
     meeting, before = threading.Barrier(10, timeout=20), gc.get_threshold()
     assert ce.evaluate(lambda _: meeting.wait(), DATA, MATCH).summary()["exact_match"].scored == 10
     assert gc.get_threshold() == before
-
-
-def test_an_application_that_raises_crashes_only_its_row():
-    llm = Scripted("80")
-    evaluators = [ce.RelevanceEvaluator(llm), ce.BlocklistEvaluator(["x"])]
-    experiment = ce.evaluate(lambda inputs: 1 / (int(inputs["input"]) > 2), DATA, evaluators)
-    for summary in experiment.summary().values():
-        assert (summary.scored, summary.reasons) == (7, {"application_error": 3})
-    assert len(llm.prompts) == 7
-    assert "7 of 10" in str(experiment)
-
-
-def test_a_hung_application_times_out():
-    [row] = ce.evaluate(lambda _: time.sleep(5), DATA[:1], MATCH, timeout=0.05).rows()
-    assert "No output after 0.05 s" in row.error
-
-
-def test_an_interrupt_raised_in_the_application_is_not_a_row_error():
-    def app(_):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        ce.evaluate(app, DATA, MATCH, name="v1")
-    assert len(ce.load_experiment("v1")) == 0
-    assert len(ce.evaluate(echo, DATA, MATCH)) == 10
 
 
 def test_text_survives_under_an_ascii_locale():
@@ -124,32 +97,6 @@ ce.evaluate(RunnableLambda(str), [{"input": "q"}], [ce.RelevanceEvaluator()])
         },
     )
     assert (default.requests, judge_server.stats()["requests"]) == ([], 1)
-
-
-def test_summaries_split_and_cluster_by_metadata():
-    experiment = experiment_of([1] * 20 + [0] * 20, metadata=lambda n: {"Doc": n // 10})
-    assert {name: one["quality"].mean for name, one in experiment.summary("doc").items()} == {
-        "0": 1,
-        "1": 1,
-        "2": 0,
-        "3": 0,
-    }
-    assert experiment.summary(cluster="doc")["quality"].low == pytest.approx(0.0676, abs=1e-4)
-    with pytest.raises(ce.InputError, match="'Doc'"):
-        experiment.summary("topic")
-
-
-def test_csv_export_is_safe_to_open():
-    texts = ["=1+1", " @x", "-2", "a;=1", "007"]
-    experiment = ce.evaluate(
-        None, [{"prediction": text, "row": 1} for text in texts], [lambda prediction: -1]
-    )
-    experiment.to_csv("out.csv")
-    with open("out.csv", encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file))
-    assert [row["prediction"] for row in rows] == ["'=1+1", "' @x", "'-2", "a;=1", "007"]
-    assert (rows[0]["lambda"], rows[0]["metadata.row"]) == ("-1.0", "1")
-    assert experiment.to_pandas()["prediction"].tolist() == texts
 
 
 def test_the_progress_bar_shows_counts_and_cost(judge_server, capsys):

@@ -97,3 +97,12 @@ def test_an_interrupted_or_killed_run_resumes(how, hang_from):
         100,
         100,
     )
+
+
+def test_resume_refuses_a_changed_application_unless_forced():
+    ce.evaluate(lambda i: 1 / int(i["input"]), DATA[:3], [ce.is_empty], name="v")
+    with pytest.raises(ce.InputError, match=r"application changed.*resume='force'"):
+        ce.evaluate(echo, DATA[:3], [ce.is_empty], name="v", resume=True)
+    forced = ce.evaluate(echo, DATA[:3], [ce.ContainsEvaluator()], name="v", resume="force")
+    assert [row.texts()["prediction"] for row in forced.rows()] == ["0", "1.0", "0.5"]
+    assert [(key, one.scored) for key, one in forced.summary().items()] == [("contains", 3)]

@@ -1,7 +1,9 @@
+import asyncio
 import os
 import sqlite3
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -22,14 +24,6 @@ ce.evaluate(None, rows, [ce.RelevanceEvaluator()])
     assert sqlite3.connect(".customeval/cache.sqlite").execute(
         "SELECT count(*) FROM replies"
     ).fetchone() == (200,)
-
-
-def test_a_corrupt_cache_is_a_warning_and_a_miss(judge_server, tmp_path, caplog):
-    (tmp_path / "cache.sqlite").write_bytes(b"junk" * 1000)
-    experiment = ce.evaluate(echo, DATA, [ce.RelevanceEvaluator()], store=tmp_path)
-    assert experiment.summary()["scored_relevance"].scored == 10
-    assert caplog.text.count("cache is not usable") == 1
-    assert not (tmp_path / ".gitignore").exists()
 
 
 def test_a_bad_store_fails_before_any_call(tmp_path, monkeypatch):
@@ -59,3 +53,24 @@ def test_a_failing_write_keeps_the_scores(monkeypatch):
         4,
         [True],
     )
+
+
+def test_the_event_loop_goes_on_while_a_commit_waits():
+    ce.evaluate(None, [{"prediction": "a"}], [ce.is_empty])
+    blocker = sqlite3.connect(".customeval/store.sqlite", check_same_thread=False)
+    graded = threading.Event()
+
+    async def app(inputs):
+        blocker.execute("BEGIN IMMEDIATE")
+        return "a"
+
+    async def main():
+        run = asyncio.ensure_future(ce.aevaluate(app, DATA[:1], [lambda case: graded.set() or 1]))
+        while not graded.is_set():
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.1)  # which would not end if the commit held the loop
+        blocker.rollback()
+        return await run
+
+    assert len(asyncio.run(main())) == 1
+    assert ce.list_experiments()[0].stopped is None

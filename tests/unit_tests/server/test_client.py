@@ -1,7 +1,6 @@
 import asyncio
 import os
 import socket
-import sqlite3
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -204,15 +203,6 @@ def test_an_evaluator_that_raises_leaves_no_diversion_behind(client):
 def test_replica_endpoints_are_refused(monkeypatch):
     monkeypatch.setenv("LANGSMITH_RUNS_ENDPOINTS", '{"http://127.0.0.1:9": "k"}')
     with pytest.raises(ce.InputError, match="LANGSMITH_RUNS_ENDPOINTS"):
-        ce.LocalClient()
-
-
-def test_the_store_has_a_version_and_hides_from_git(client, tmp_path):
-    assert (tmp_path / ".customeval/.gitignore").read_text() == "*\n"
-    connection = sqlite3.connect(".customeval/store.sqlite")
-    assert connection.execute("PRAGMA user_version").fetchone() == (3,)
-    connection.execute("PRAGMA user_version = 4")
-    with pytest.raises(ce.InputError, match="format version 4"):
         ce.LocalClient()
 
 

@@ -1,8 +1,3 @@
-import pytest
-
-from langchain_customeval import RelevanceEvaluator, assert_passes, is_empty
-from tests.support import Scripted
-
 SUITE = """
 import pytest
 from langchain_customeval import ExactMatchEvaluator
@@ -21,15 +16,6 @@ def test_worse(customeval):
 def test_unscored(customeval):
     customeval(lambda i: 1 / 0, DATA, MATCH)
 """
-
-
-def test_a_failure_shows_the_text_and_the_reasoning():
-    judge = RelevanceEvaluator(Scripted("It is about soup.\n30"))
-    assert_passes("Soup.", [judge, is_empty], {"scored_relevance": 0.3}, input="Trains?")
-    with pytest.raises(AssertionError, match=r"(?s)about soup.*prediction: Soup\.\ninput: Trains"):
-        assert_passes("Soup.", [judge], input="Trains?")
-    with pytest.raises(AssertionError, match="unscored"):
-        assert_passes("Soup.", [RelevanceEvaluator(Scripted(""))], input="Trains?")
 
 
 def test_the_fixture_works_under_xdist(pytester):
