@@ -36,9 +36,15 @@ def judge_server(_judge_process, monkeypatch):
 def endpoint():
     """Makes recording servers, and closes them."""
     made = []
-    yield lambda *answer: made.append(Endpoint(*answer)) or made[-1]
-    for one in made:
-        one.close()
+
+    def make(*answer):
+        server = Endpoint(*answer)
+        made.append(server)
+        return server
+
+    yield make
+    for server in made:
+        server.close()
 
 
 @pytest.fixture

@@ -47,7 +47,9 @@ def test_a_judge_that_learns_improves_and_sees_no_held_out_example():
     taught = {q for prompt in llm.prompts for q in re.findall(r'"input": "(question-\d+)', prompt)}
     aligned = [prompt for prompt in llm.prompts if "A graded example" in prompt]
     tested = {q for prompt in aligned for q in re.findall(r"\n(question-\d+)", prompt)}
-    assert (len(tested), bool(taught), taught & tested) == (20, True, set())
+    assert len(tested) == 20
+    assert taught
+    assert taught.isdisjoint(tested)
     assert "Hold shouting" in str(result.judge.eval_chain.first.instructions)
 
 
@@ -89,7 +91,8 @@ def test_failing_every_row_is_no_gain_and_no_key_becomes_an_example():
     rows = [{"input": f"q{n} {key}", "output": "a", "label": n % 5 == 0} for n in range(100)]
     llm = Scripted(lambda prompt: "Score: 1" if "A graded example" in prompt else "Score: 5")
     result = ce.align(ce.RubricEvaluator("coherence", llm), rows)
-    assert (result.after > result.before, result.improved) == (True, False)
+    assert result.after > result.before
+    assert not result.improved
     assert key not in result.guidance.text()
 
 

@@ -6,7 +6,7 @@ import pytest
 import langchain_customeval as ce
 
 
-def test_score_needs_no_code(cli, judge_server):
+def test_score_names_its_columns_and_shows_the_means_and_the_worst_rows(cli, judge_server):
     status, out, err = cli(
         "score", "a.csv", "-e", "exact_match", "-e", "relevance", "--by", "human"
     )
@@ -14,33 +14,48 @@ def test_score_needs_no_code(cli, judge_server):
     assert "prediction='answer', reference='truth'" in err
     assert "exact_match 0.967 0.828 to 0.999 30 0 higher" in " ".join(out.split())
     assert "Expected '0'." in out.split("Worst rows")[1]
-    result = json.loads(
-        cli("score", "a.csv", "-e", "relevance", "-e", "coherence", "-e", "conciseness", "--json")[
-            1
-        ]
-    )
-    assert (len(result["metrics"]), result["usage"]["requests"]) == (3, 30)
-    assert (
-        json.loads(cli("score", "a.csv", "-e", "rag", "--dry-run", "--json")[1])["requests"] == 30
-    )
+
+
+def test_two_criteria_share_a_request_beside_a_cached_judge(cli, judge_server):
+    cli("score", "a.csv", "-e", "relevance")
+    judges = ["-e", "relevance", "-e", "coherence", "-e", "conciseness"]
+    _, out, _ = cli("score", "a.csv", *judges, "--json")
+    result = json.loads(out)
+    assert len(result["metrics"]) == 3
+    assert result["usage"]["requests"] == 30
+
+
+def test_a_dry_run_counts_requests_and_sends_none(cli, judge_server):
+    _, out, _ = cli("score", "a.csv", "-e", "rag", "--dry-run", "--json")
+    assert json.loads(out)["requests"] == 30
+    assert judge_server.stats()["requests"] == 0
 
 
 def test_exit_status_follows_the_gates(cli):
-    assert (
-        cli("score", "a.csv", "-e", "exact_match", "-t", "exact_match=0.9", "--name", "old")[0] == 0
-    )
-    assert (
-        cli("score", "worse.csv", "-e", "exact_match", "--baseline", "old", "--name", "new")[0] == 1
-    )
-    assert cli("score", "old", "-e", "length(min=2)", "-t", "length=0.5")[0] == 1
-    assert cli("score", "a.csv", "-e", "relevance")[0] == 3
+    def status_of_score(*arguments):
+        return cli("score", *arguments)[0]
+
+    passing = ["-e", "exact_match", "-t", "exact_match=0.9"]
+    assert status_of_score("a.csv", *passing, "--name", "old") == 0
+    assert status_of_score("worse.csv", "-e", "exact_match", "--baseline", "old") == 1
+    assert status_of_score("old", "-e", "length(min=2)", "-t", "length=0.5") == 1
+    assert status_of_score("a.csv", "-e", "relevance") == 3  # The judge has no key.
+
+
+def test_scored_files_are_listed_and_compared(cli):
+    cli("score", "a.csv", "-e", "exact_match", "--name", "old")
+    cli("score", "worse.csv", "-e", "exact_match", "--name", "new")
+    assert [one["name"] for one in json.loads(cli("list", "--json")[1])] == ["new", "old"]
     status, out, _ = cli("compare", "old", "new", "--markdown")
     assert (status, out.splitlines()[0]) == (1, "**new against old: fail**")
     assert json.loads(cli("compare", "new", "old", "--json")[1])["verdict"] == "pass"
-    assert [one["name"] for one in json.loads(cli("list", "--json")[1])][-2:] == ["new", "old"]
-    for name in ("r.html", "r.csv", "r.jsonl"):
-        assert cli("report", "old", "-o", name)[0] == 0
-        assert "q29" in Path(name).read_text()
+
+
+@pytest.mark.parametrize("name", ["r.html", "r.csv", "r.jsonl"])
+def test_a_report_holds_the_last_row_in_each_format(cli, name):
+    cli("score", "a.csv", "-e", "exact_match", "--name", "old")
+    assert cli("report", "old", "-o", name)[0] == 0
+    assert "q29" in Path(name).read_text("utf-8")
 
 
 @pytest.mark.parametrize(

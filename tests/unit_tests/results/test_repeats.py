@@ -11,7 +11,7 @@ PASSES = {"a": "1111", "b": "1100", "c": "1000", "d": "0000"}
 
 
 def repeated(passes=PASSES):
-    """ "x" is a crash, and "?" a row that the evaluator fails on."""
+    """Four trials of each task. "x" is a crash, and "?" a row that the evaluator fails on."""
     trials = {task: iter(results) for task, results in passes.items()}
 
     def app(inputs):

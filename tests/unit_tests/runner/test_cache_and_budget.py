@@ -42,48 +42,50 @@ def test_the_cache_follows_everything_that_matters(endpoint, monkeypatch):
     assert requests(cache=False)[0] == 2
 
 
-def test_only_changed_rows_are_paid_for_in_any_runner(judge_server):
+def test_only_changed_rows_are_estimated_and_paid_for(judge_server):
     rows = [{"input": "q", "prediction": str(n)} for n in range(50)]
     ce.evaluate(None, rows, [ce.RelevanceEvaluator()])
     rows[::5] = [{"input": "q", "prediction": f"new {n}"} for n in range(10)]
+
     estimate = ce.evaluate(None, rows, [ce.RelevanceEvaluator()], dry_run=True)
-    assert (estimate.requests, judge_server.stats()["requests"], len(ce.list_experiments())) == (
-        10,
-        50,
-        1,
-    )
+    assert estimate.requests == 10
+    assert judge_server.stats()["requests"] == 50
+    assert len(ce.list_experiments()) == 1
+
     paid = ce.evaluate(None, rows, [ce.RelevanceEvaluator()]).usage
     assert paid.requests == 10
     assert 0.3 < estimate.cost / paid.cost < 3
-    assert ce.RelevanceEvaluator(cache=ce.SQLiteCache()).invoke(rows[0])["cached"]
+
+
+def test_a_judge_outside_a_run_can_read_the_runs_cache(judge_server):
+    row = {"input": "q", "prediction": "a"}
+    ce.evaluate(None, [row], [ce.RelevanceEvaluator()])
+    assert ce.RelevanceEvaluator(cache=ce.SQLiteCache()).invoke(row)["cached"]
+    assert judge_server.stats()["requests"] == 1
 
 
 def test_a_model_that_cannot_be_identified_is_not_cached():
-    for reply in ("10", "90"):
-        assert ce.evaluate(echo, DATA, [ce.RelevanceEvaluator(Scripted(reply))]).summary()[
-            "scored_relevance"
-        ].mean == pytest.approx(int(reply) / 100)
+    for reply, mean in (("10", 0.1), ("90", 0.9)):
+        experiment = ce.evaluate(echo, DATA, [ce.RelevanceEvaluator(Scripted(reply))])
+        assert experiment.summary()["scored_relevance"].mean == pytest.approx(mean)
 
 
 def test_max_cost_stops_cleanly_and_resumes(endpoint):
     server = endpoint(lambda _: completion("80"))
-    judge = ce.RelevanceEvaluator(
-        ChatOpenAI(model="m", base_url=server.url, api_key="k"), price=(1000, 0)
-    )
-    experiment = ce.evaluate(echo, DATA, [judge], max_cost=4.5, name="v1")
-    assert (experiment.stopped.kind, experiment.usage.cost, len(server.requests)) == (
-        "budget",
-        4,
-        4,
-    )
-    experiment = ce.evaluate(echo, DATA, [judge], name="v1", resume=True)
-    assert (experiment.stopped, experiment.usage.cost) == (None, 10)
-    assert (
-        "price="
-        in ce.evaluate(
-            echo, DATA, [ce.RelevanceEvaluator(Scripted("1"))], max_cost=1
-        ).stopped.message
-    )
+    llm = ChatOpenAI(model="m", base_url=server.url, api_key="k")
+    judge = ce.RelevanceEvaluator(llm, price=(1000, 0))  # a dollar for each request's 1,000 tokens
+    stopped = ce.evaluate(echo, DATA, [judge], max_cost=4.5, name="v1")
+    assert stopped.stopped.kind == "budget"
+    assert stopped.usage.cost == 4
+    assert len(server.requests) == 4
+    resumed = ce.evaluate(echo, DATA, [judge], name="v1", resume=True)
+    assert resumed.stopped is None
+    assert resumed.usage.cost == 10
+
+
+def test_max_cost_asks_for_a_price_that_it_does_not_know():
+    experiment = ce.evaluate(echo, DATA, [ce.RelevanceEvaluator(Scripted("1"))], max_cost=1)
+    assert "price=" in experiment.stopped.message
 
 
 def test_a_corrupt_cache_is_a_warning_and_a_miss(judge_server, tmp_path, caplog):

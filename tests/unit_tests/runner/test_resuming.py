@@ -27,7 +27,9 @@ def test_a_resume_is_refused_once_a_prompt_that_was_read_beforehand_is_edited():
 
 
 def test_resume_redoes_only_what_failed():
-    broken, calls, graded = {"app": "1", "check": "2"}, [], []
+    broken = {"app": "1", "check": "2"}
+    calls = []
+    graded = []
 
     def app(inputs):
         calls.append(inputs["input"])
@@ -37,7 +39,8 @@ def test_resume_redoes_only_what_failed():
         return 1 / (prediction != broken["check"])
 
     def other(prediction):
-        return graded.append(prediction) or 1
+        graded.append(prediction)
+        return 1
 
     ce.evaluate(app, DATA, [check, other], name="v1")
     broken.update(app=None, check=None)
@@ -57,46 +60,54 @@ import os, sys, time
 import langchain_customeval as ce
 def app(inputs):
     os.write(1, b"go\\n")
-    time.sleep(1000 * (inputs["input"] >= int(sys.argv[1])))
+    if inputs["input"] >= int(sys.argv[1]):
+        time.sleep(1000)
     return "x" * 100_000
 ce.evaluate(app, [{"input": n} for n in range(100)], [ce.is_empty], name="v1", concurrency=4)
 """
 
 
-@pytest.mark.parametrize(("how", "hang_from"), [(signal.SIGINT, 40), (signal.SIGKILL, 99)])
-def test_an_interrupted_or_killed_run_resumes(how, hang_from):
-    child = subprocess.Popen(
-        [
-            sys.executable,
-            "-c",
-            RUN,
-            str(hang_from),
-        ],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    )
-    for _ in range(44):
-        child.stdout.readline()
-    child.send_signal(how)
-    started = 44 + len(child.communicate(timeout=60)[0].split())
-    experiment = ce.load_experiment("v1")
-    saved, calls = len(experiment), []
+def stop_after_44_calls(how, hang_from):
+    """Run RUN in a process and signal it. Returns how many calls it had started by its end."""
+    command = [sys.executable, "-c", RUN, str(hang_from)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        try:
+            for _ in range(44):
+                child.stdout.readline()
+            child.send_signal(how)
+            later_calls = child.communicate(timeout=60)[0].split()
+        finally:
+            child.kill()
     assert child.returncode != 0
-    assert started - 4 <= saved < 100
-    assert how == signal.SIGKILL or (started, saved) == (44, 40)
-    assert experiment.summary()["is_empty"].reasons == {"not_evaluated": 100 - saved}
-    ce.evaluate(
-        lambda i: calls.append(i) or "x",
-        [{"input": n} for n in range(100)],
-        [ce.is_empty],
-        name="v1",
-        resume="force",
-    )
-    assert (len(calls), len(experiment), experiment.summary()["is_empty"].scored) == (
-        100 - saved,
-        100,
-        100,
-    )
+    return 44 + len(later_calls)
+
+
+def assert_resuming_runs_only_the_rest(experiment):
+    missing = 100 - len(experiment)
+    assert experiment.summary()["is_empty"].reasons == {"not_evaluated": missing}
+    calls = []
+
+    def app(inputs):
+        calls.append(inputs)
+        return "x"
+
+    ce.evaluate(app, [{"input": n} for n in range(100)], [ce.is_empty], name="v1", resume="force")
+    assert len(calls) == missing
+    assert len(experiment) == experiment.summary()["is_empty"].scored == 100
+
+
+def test_an_interrupted_run_keeps_every_finished_row_and_resumes():
+    started = stop_after_44_calls(signal.SIGINT, hang_from=40)
+    experiment = ce.load_experiment("v1")
+    assert (started, len(experiment)) == (44, 40)
+    assert_resuming_runs_only_the_rest(experiment)
+
+
+def test_a_killed_run_loses_only_the_rows_in_flight_and_resumes():
+    started = stop_after_44_calls(signal.SIGKILL, hang_from=99)
+    experiment = ce.load_experiment("v1")
+    assert started - 4 <= len(experiment) < 100
+    assert_resuming_runs_only_the_rest(experiment)
 
 
 def test_resume_refuses_a_changed_application_unless_forced():
