@@ -7,8 +7,8 @@ import zlib
 
 import pytest
 
-from langchain_customeval import load_experiment
-from tests.batch_server import BatchServer
+from langchain_customeval import RelevanceEvaluator, evaluate, load_experiment
+from tests.batch_server import BatchServer, prompt_of
 from tests.providers import KEY
 from tests.support import outcomes
 
@@ -27,27 +27,45 @@ evaluate(lambda inputs: "a" + inputs["input"], rows, [RelevanceEvaluator(model)]
 def fate(prompt, earlier):
     """A tenth fail once, and a tenth expire twice."""
     kind = zlib.crc32(prompt.encode()) % 10
-    return (
-        "error" if (kind, earlier) == (0, 0) else "expired" if kind == 1 and earlier < 2 else "ok"
-    )
+    if kind == 0 and earlier == 0:
+        return "error"
+    if kind == 1 and earlier < 2:
+        return "expired"
+    return "ok"
 
 
-@pytest.mark.parametrize("model", ["gpt-4o", "anthropic:claude-sonnet-5-6"])
-def test_the_same_scores_as_live_at_half_the_cost(model, monkeypatch, request):
+@pytest.fixture
+def server(monkeypatch):
     server = BatchServer()
-    request.addfinalizer(server.close)
     for provider in ("OPENAI", "ANTHROPIC"):
         monkeypatch.setenv(f"{provider}_BASE_URL", server.url)
         monkeypatch.setenv(f"{provider}_API_KEY", KEY)
+    yield server
+    server.close()
+
+
+def is_waiting_for_the_second_batch(server):
+    """The second batch is sent, and every row that the first one answered is saved."""
+    if len(server.batches) < 2:
+        return False
+    bodies = [one.get("params") or one["body"] for one in server.batches[0]["requests"]]
+    answered = sum(fate(prompt_of(body), 0) == "ok" for body in bodies)
+    return load_experiment("batch").summary()["scored_relevance"].scored == answered
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "anthropic:claude-sonnet-5-6"])
+def test_the_same_scores_as_live_at_half_the_cost(server, model):
     command = [sys.executable, "-c", PROGRAM, model]
     subprocess.run([*command, "live"], check=True)
 
     server.fate = fate
     server.is_done = lambda number: number == 0
     with subprocess.Popen([*command, "batch"]) as killed:
-        while len(server.batches) < 2 and killed.poll() is None:
-            time.sleep(0.01)
-        killed.kill()
+        try:
+            while killed.poll() is None and not is_waiting_for_the_second_batch(server):
+                time.sleep(0.1)
+        finally:
+            killed.kill()
     assert load_experiment("batch").summary()["scored_relevance"].reasons["pending"] > 0
     server.is_done = lambda number: True
     subprocess.run([*command, "batch"], check=True)
@@ -58,3 +76,33 @@ def test_the_same_scores_as_live_at_half_the_cost(model, monkeypatch, request):
     assert (len(server.paid), set(server.paid.values())) == (ROWS, {1})
     assert server.live_requests == ROWS
     assert batch.usage.cost == pytest.approx(live.usage.cost / 2)
+
+
+DIES_AFTER_CACHING_A_REPLY = """
+import os
+from langchain_customeval import RelevanceEvaluator, SQLiteCache, evaluate
+
+put = SQLiteCache.put
+
+def put_and_die(*arguments):
+    put(*arguments)
+    os._exit(0)
+
+SQLiteCache.put = put_and_die
+rows = [{"input": "q", "prediction": "a"}]
+evaluate(None, rows, [RelevanceEvaluator("gpt-4o")], name="v1", batch=True)
+"""
+
+
+@pytest.mark.xfail(
+    raises=AssertionError,
+    strict=True,
+    reason="A reply is cached before its row is saved, and a resumed run takes it for free.",
+)
+def test_a_reply_that_was_cached_just_before_a_kill_counts_in_the_usage(server):
+    subprocess.run([sys.executable, "-c", DIES_AFTER_CACHING_A_REPLY], check=True)
+    rows = [{"input": "q", "prediction": "a"}]
+    resumed = evaluate(None, rows, [RelevanceEvaluator("gpt-4o")], name="v1", resume=True)
+    assert resumed.summary()["scored_relevance"].scored == 1
+    assert server.paid.total() == 1
+    assert resumed.usage.requests == 1
