@@ -114,7 +114,7 @@ def combined():
         on_dataset(client, [ce.combine(judges)])
         apart, together = on_dataset(client, judges), on_dataset(client, [ce.combine(judges)])
     yield (
-        f"run_on_dataset, three judges at 200 ms, 100 rows: {apart:.1f} s in turn, "
+        f"run_on_dataset, three judges at 200 ms, 100 rows: {apart:.1f} s apart, "
         f"{together:.1f} s combined, {apart / together:.1f}x"
     )
 

@@ -85,12 +85,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--environment", type=Path, default=Path(".venv-peers"))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="*", help="tasks and libraries to keep")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--peers", nargs="+", help="the libraries to keep beside ours")
     options = parser.parse_args()
     python = peers_python(options.environment)
     with JudgeServer() as judge:
-        for task, (_, _, names) in TASKS.items():
-            kept = [name for name in names if not options.only or {name, task} <= set(options.only)]
+        for task in options.tasks:
+            _, _, names = TASKS[task]
+            kept = [name for name in names if name in ("ours", *(options.peers or names))]
             compare_on(task, kept, judge, python, options.rounds)
 
 

@@ -130,7 +130,7 @@ def test_new_breaches_are_named_where_mended_ones_make_up_for_them():
     assert "Newly breached on 1 example, such as '50'" in change.reason
 
 
-def test_a_limit_that_nothing_could_miss_passes_nothing():
+def test_a_margin_or_threshold_beyond_the_scale_passes_nothing():
     old, new = (experiment_of([score] * 20, bounds=(0, 1)) for score in (1, 0))
     assert ce.compare(old, new, margin=5).verdict == "inconclusive"
     assert [new.check({"quality": bar}).verdict for bar in (-5, 0)] == ["inconclusive", "pass"]

@@ -5,7 +5,7 @@ import pytest
 from langchain_customeval.cli.spelling import CommandSpelling
 from langchain_customeval.core.wording import argument
 
-FLAGS = ["--reference", "--resume", "--encoding", "--label-scale", "--hosted", "--name"]
+FLAGS = ["--reference", "--resume", "--encoding", "--label-scale", "--hosted", "--name", "--model"]
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,7 @@ FLAGS = ["--reference", "--resume", "--encoding", "--label-scale", "--hosted", "
         ("encoding", "cp1252", "--encoding cp1252"),
         ("label_scale", (1, 5), "--label-scale 1 5"),
         ("client", None, "--hosted"),
+        ("llm", None, "--model"),
         ("id", False, "id: false"),
         ("sheet", "Data", "sheet='Data'"),
     ],
