@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, overload
 
 from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.normalize import composed, well_formed
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.core.failure import ErrorKind, Failure, InputError
+from langchain_customeval.core.fields import RUNNER_FAILURE
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.cells import as_python_list, is_blank
@@ -23,6 +24,8 @@ _HASHED_ID = re.compile(r"[0-9a-f]{16}-\d+")
 # Where an example that was sent to LangSmith has its id and its context, in its metadata.
 OWN_ID = "customeval_id"
 OWN_CONTEXT = "customeval_context"
+OUTPUT_ERROR = "output_error"
+"""The column of an exported table with the kind of failure that left a row without an answer."""
 
 
 class Example(NamedTuple):
@@ -226,7 +229,9 @@ class Dataset:
                 continue
             inputs = given if isinstance(given, dict) or given is None else {name: given}
             error = self._error(prediction, metadata) if with_outputs else None
-            outputs = self._outputs(prediction) if with_outputs and not error else None
+            outputs = None
+            if with_outputs and not error:
+                outputs = self._failed_outputs(metadata) or self._outputs(prediction)
             expected = reference if self.langsmith or reference is None else {"output": reference}
             if expected is None and self.columns.reference:
                 expected = {}  # A blank cell is not a missing column.
@@ -236,6 +241,13 @@ class Dataset:
                 row.error = error
                 yield row
                 number += 1
+
+    def _failed_outputs(self, metadata: Mapping[str, Any]) -> dict[str, Any] | None:
+        """What stands for the outputs where an exported table says that a row had no answer."""
+        if self.error_column is None or metadata.get(OUTPUT_ERROR) not in list(ErrorKind):
+            return None
+        message = "The run that this table is from had no answer to grade here."
+        return {RUNNER_FAILURE: Failure(ErrorKind(metadata[OUTPUT_ERROR]), message).to_dict()}
 
     def _outputs(self, prediction: Any) -> dict[str, Any]:
         if self.has_run_outputs and isinstance(prediction, dict):

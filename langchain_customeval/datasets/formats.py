@@ -49,7 +49,9 @@ _DOLLY_CATEGORIES = frozenset(
     | {"information_extraction", "open_qa", "summarization"}
 )
 FORMATS = (
-    Format("to_csv", ("row", "example", "input", "prediction", "reference"), is_ours=True),
+    Format(
+        "to_csv", ("row", "example", "input", "prediction", "reference"), has_run=True, is_ours=True
+    ),
     Format(
         "deepeval's save_as",
         (*_DEEPEVAL, "source_file"),

@@ -9,12 +9,15 @@ from typing import Any
 from langchain_customeval._support.codec import dumps, jsonable
 from langchain_customeval._support.extras import require
 from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import escape_formula
+from langchain_customeval.datasets.dataset import OUTPUT_ERROR
 from langchain_customeval.datasets.exported import EXACT, exact_fields
 
 FilePath = str | os.PathLike[str]
+_OPTIONAL_COLUMNS = ("not_run", OUTPUT_ERROR)
 
 
 def summary_row(row: Row, metric: Metric) -> dict[str, Any]:
@@ -44,14 +47,31 @@ def _common_fields(row: Row) -> dict[str, Any]:
     }
 
 
+def _output_error(row: Row) -> ErrorKind | None:
+    """Why the prediction's cell is no answer to grade, where the application did not crash."""
+    case = row.case()
+    if failure := case.runner_failure:
+        return failure.kind
+    if row.error or not row.app_ran:
+        return None
+    try:
+        _ = case.prediction
+    except EvaluationError as error:
+        # Where it is not clear which field is the answer, the cell has all of them.
+        return None if error.kind is ErrorKind.AMBIGUOUS_FIELD else error.kind
+    return None
+
+
 def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
     """A name that is taken gets a prefix, so that no column hides another."""
     record = _common_fields(row)
     if not_run:  # A table has no place but its rows to say that it is partial.
         record["not_run"] = not_run
+    if kind := _output_error(row):
+        record[OUTPUT_ERROR] = kind.value
     for key in keys:
         score = row.score(key)
-        name = f"score.{key}" if key in record or key == "not_run" else key
+        name = f"score.{key}" if key in record or key in _OPTIONAL_COLUMNS else key
         record[name] = score.score
         record[f"{name}.reasoning"] = score.reasoning
         record[f"{name}.error"] = score.error and score.error.kind.value
@@ -59,7 +79,7 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
             record[f"{name}.value"] = score.label
     record |= {f"{key}.label": label for key, label in row.labels.items()}
     for name, value in row.metadata.items():
-        is_taken = name in record or name == "not_run"
+        is_taken = name in record or name in _OPTIONAL_COLUMNS
         record[f"metadata.{name}" if is_taken else name] = value
     return record
 
