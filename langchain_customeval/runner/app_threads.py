@@ -1,7 +1,7 @@
 """Following the application onto threads, which do not inherit its context variables.
 
-While a run is open, `ThreadPoolExecutor.submit`, `Thread.start` and the event loop's `create_task`
-are wrapped. Outside a row's application, the wrappers only pass the call on.
+While a run is open, `ThreadPoolExecutor.submit`, `Thread.start`, and the event loop's `create_task`
+and `call_later` are wrapped. Outside a row's application, the wrappers only pass the call on.
 
 - A row waits a moment for the work that its application left running. If that has not ended by
   then, the row's trace is incomplete.
@@ -32,7 +32,7 @@ from langsmith import RunTree
 
 from langchain_customeval._support.compat.langsmith import listening_root, set_weak_parent
 from langchain_customeval._support.process_wide import SharedChange, wrapped_method
-from langchain_customeval._support.user_code import is_called_by_user
+from langchain_customeval._support.user_code import is_called_by_user, is_users_code
 from langchain_customeval.runner.recording import Recorder, current_recorder, hearing_traceables
 
 _GRACE_SECONDS = 2.0
@@ -45,14 +45,14 @@ class RowThreads:
     """What one row's application, or one of its tasks, does on other threads.
 
     Attributes:
-        started: The threads and asyncio tasks that the user's own code started. Those of libraries
-            are left out, as many start one on first use that never ends.
+        started: For each thread, asyncio task and timer that may run a step, whether it still may.
+            Those of other libraries are left out, as many start one that never ends.
         saw_stray_step: Whether a step that belongs to no known row ran during this one.
     """
 
     def __init__(self) -> None:
         self.tasks: list[_Task] = []
-        self.started: list[threading.Thread | asyncio.Task[Any]] = []
+        self.started: list[Callable[[], bool]] = []
         self.saw_stray_step = False
 
     def __enter__(self) -> Self:
@@ -66,19 +66,23 @@ class RowThreads:
 
     async def wait(self) -> None:
         """Give the work that is still running a moment to end, so that its steps are seen."""
+        await asyncio.sleep(0)  # `run_coroutine_threadsafe` makes its task on the loop's next turn.
         deadline = time.monotonic() + _GRACE_SECONDS
         while self._is_busy() and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
 
     def _is_busy(self) -> bool:
-        if any(map(_is_running, self.started)):
-            return True
-        return any(not task.future.done() or task.threads._is_busy() for task in self.tasks)
+        return self._has_work_running() or any(
+            not task.future.done() or task.threads._is_busy() for task in self.tasks
+        )
+
+    def _has_work_running(self) -> bool:
+        return any(is_running() for is_running in self.started)
 
     def collect(self, recorder: Recorder) -> bool:
         """Add the steps of the finished tasks to `recorder`. Returns whether none is missing."""
         # In this order, as a thread may start a step and end between the two.
-        is_complete = not any(map(_is_running, self.started)) and not self.saw_stray_step
+        is_complete = not self._has_work_running() and not self.saw_stray_step
         for task in list(self.tasks):
             if task.future.done():
                 recorder.merge(task.recorder, task.parent_id)
@@ -99,10 +103,6 @@ class _Task:
     recorder: Recorder
     threads: RowThreads
     parent_id: UUID | None
-
-
-def _is_running(work: threading.Thread | asyncio.Task[Any]) -> bool:
-    return work.is_alive() if isinstance(work, threading.Thread) else not work.done()
 
 
 def _report_stray_step(*_: Any, **__: Any) -> None:
@@ -133,11 +133,15 @@ def _run_recorded(call: Callable[[], Any], recorder: Recorder, threads: RowThrea
         return call()
 
 
-def _run_watched(call: Callable[[], Any]) -> Any:
+def _watch_for_stray_steps() -> None:
     _stray_handler.set(_StrayStepHandler())
     if _following.traceable_root is not None:
         # The thread may outlive the run, and its `@traceable` calls must then be traced as usual.
         set_weak_parent(_following.traceable_root)
+
+
+def _run_watched(call: Callable[[], Any]) -> Any:
+    _watch_for_stray_steps()
     return call()
 
 
@@ -148,20 +152,57 @@ def _wrap_start(start: Callable[..., None]) -> Callable[..., None]:
             thread.run = partial(_run_watched, thread.run)  # type: ignore[method-assign]
         start(thread)
         if (row := _row_threads.get()) is not None and is_called_by_user():
-            row.started.append(thread)
+            row.started.append(thread.is_alive)
 
     return start_watched
 
 
 def _wrap_create_task(create: Callable[..., asyncio.Task[Any]]) -> Callable[..., asyncio.Task[Any]]:
     @wraps(create)
-    def create_watched(*args: Any, **kwargs: Any) -> asyncio.Task[Any]:
-        task = create(*args, **kwargs)  # which inherits the row's recorder
-        if (row := _row_threads.get()) is not None and is_called_by_user():
-            row.started.append(task)
+    def create_watched(loop: Any, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        if (row := _row_threads.get()) is None:
+            return create(loop, coro, **options)
+        context = options.get("context")
+        if context is not None and _row_threads not in context:  # so it lacks the row's recorder
+            context.run(_watch_for_stray_steps)
+        task = create(loop, coro, **options)
+        if _may_run_steps(coro) or is_called_by_user():
+            row.started.append(lambda: not task.done())
         return task
 
     return create_watched
+
+
+def _may_run_steps(coroutine: object) -> bool:
+    """Whether it is the user's, or LangChain's, such as a branch of a `RunnableParallel`."""
+    if (frame := getattr(coroutine, "cr_frame", None)) is None:
+        return False
+    module = frame.f_globals.get("__name__", "")
+    return module.startswith("langchain_core.") or is_users_code(module, frame.f_code.co_filename)
+
+
+def _wrap_call_later(call_later: Callable[..., asyncio.TimerHandle]) -> Callable[..., Any]:
+    @wraps(call_later)
+    def call_later_watched(
+        loop: Any, delay: float, callback: Callable[..., object], *args: Any, **options: Any
+    ) -> asyncio.TimerHandle:
+        row = _row_threads.get()
+        is_sleep = getattr(callback, "__module__", None) == "asyncio.futures"
+        if row is None or is_sleep or not is_called_by_user():
+            return call_later(loop, delay, callback, *args, **options)
+        has_run = threading.Event()
+
+        def run() -> None:
+            try:
+                callback(*args)
+            finally:
+                has_run.set()
+
+        timer = call_later(loop, delay, run, **options)
+        row.started.append(lambda: not (has_run.is_set() or timer.cancelled()))
+        return timer
+
+    return call_later_watched
 
 
 def _wrap_submit(submit: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
@@ -234,6 +275,7 @@ class _Following:
                 wrapped_method(threading.Thread, "start", _wrap_start),
                 wrapped_method(ThreadPoolExecutor, "submit", _wrap_submit),
                 wrapped_method(asyncio.BaseEventLoop, "create_task", _wrap_create_task),
+                wrapped_method(asyncio.BaseEventLoop, "call_later", _wrap_call_later),
             ):
                 yield
         finally:

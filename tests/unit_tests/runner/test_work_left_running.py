@@ -1,9 +1,11 @@
 import asyncio
+import contextvars
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langchain_core.runnables import RunnableLambda, RunnableParallel
 from langchain_core.tools import tool
 from tqdm import TMonitor, tqdm
 
@@ -30,15 +32,36 @@ def agent_that(start):
     return app
 
 
-def test_a_call_in_an_asyncio_task_after_the_answer_is_recorded():
-    tasks = []
+async def refund_later(_=None):
+    await asyncio.sleep(0.1)
+    return await refund.ainvoke("7")
 
-    async def refund_later():
-        await asyncio.sleep(0.1)
-        await refund.ainvoke("7")
 
-    app = agent_that(lambda: tasks.append(asyncio.create_task(refund_later())))
-    assert outcomes(only_row(app, [NO_REFUND])) == {"tool_calls": 0}
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda: asyncio.create_task(refund_later()),
+        lambda: asyncio.run_coroutine_threadsafe(refund_later(), asyncio.get_running_loop()),
+        lambda: asyncio.get_running_loop().call_later(0.1, refund.invoke, "7"),
+    ],
+    ids=["create_task", "run_coroutine_threadsafe", "call_later"],
+)
+def test_a_call_on_the_event_loop_after_the_answer_is_recorded(start):
+    assert outcomes(only_row(agent_that(start), [NO_REFUND])) == {"tool_calls": 0}
+
+
+def test_a_call_in_a_parallel_branch_that_outlives_its_failed_sibling_is_recorded():
+    async def fail(_):
+        raise ValueError("down")
+
+    parallel = RunnableParallel(first=fail, second=refund_later)
+    chain = parallel.with_fallbacks([RunnableLambda(lambda _: "Sorry.")])
+    assert outcomes(only_row(chain, [NO_REFUND])) == {"tool_calls": 0}
+
+
+def test_a_call_in_a_task_with_an_empty_context_earns_no_pass():
+    app = agent_that(lambda: asyncio.create_task(refund_later(), context=contextvars.Context()))
+    assert outcomes(only_row(app, [NO_REFUND])) == {"tool_calls": "no_evidence"}
 
 
 def test_a_call_on_a_timer_after_the_answer_earns_no_pass():
