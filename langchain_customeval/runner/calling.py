@@ -8,14 +8,15 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
+from langchain_customeval._support.compat.langchain import has_async_only_step
 from langchain_customeval._support.copying import container_copy
-from langchain_customeval._support.runnables import invoke_in_thread
 from langchain_customeval._support.threads import in_thread, is_async
 from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.fields import ABSENT
 from langchain_customeval.core.resources import current_resources, resources_variable
 from langchain_customeval.core.streams import join_stream
 from langchain_customeval.runner.options import ApplicationLike
+from langchain_customeval.runner.sync_first import invoke_sync_first
 
 InThread = Callable[..., Awaitable[Any]]
 
@@ -42,9 +43,11 @@ class Target:
                 f"The application must be a function, a Runnable or None, not "
                 f"{type(callee).__name__}."
             )
-        self._is_async = is_async(callee)
-        self._takes_resources = False
-        if not isinstance(callee, Runnable):
+        if isinstance(callee, Runnable):
+            self._is_async = has_async_only_step(callee)
+            self._takes_resources = False
+        else:
+            self._is_async = is_async(callee)
             self._takes_resources = "resources" in parameter_names(callee)[1:]
 
     async def call(
@@ -67,10 +70,10 @@ class Target:
         callee = self.callee
         if isinstance(callee, Runnable):
             config = _config(settings)
-            if on_callers_loop:
+            if on_callers_loop or self._is_async:
                 output = await callee.ainvoke(value, config)
             else:
-                output = await invoke_in_thread(callee, value, config, run)
+                output = await invoke_sync_first(callee, value, config, run)
         else:
             if self._takes_resources:
                 keywords = {**keywords, "resources": current_resources()}

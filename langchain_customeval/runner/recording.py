@@ -93,6 +93,15 @@ class Recorder(BaseCallbackHandler):
         self._traceables += other._traceables
         self._overflowed |= other._overflowed
 
+    def forget(self, run_ids: Sequence[UUID]) -> None:
+        """Drop these steps and all below them. They were a false start of ours."""
+        dropped = set(run_ids)
+        for run_id, run in list(self._runs.items()):  # in which a parent precedes its children
+            if run_id in dropped or run["parent_run_id"] in dropped:
+                dropped.add(run_id)
+                del self._runs[run_id]
+        self._traceables = [run for run in self._traceables if run.id not in dropped]
+
     def redirect(self, on_step: Callable[[], None]) -> None:
         """From now on, call `on_step` when a step starts, and keep nothing of the step."""
         self._redirected_to = on_step

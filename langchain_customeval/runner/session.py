@@ -23,6 +23,7 @@ class _StateWatcher(BaseCallbackHandler):
     """Keeps each message that a graph's nodes were given, as a summary may replace it."""
 
     run_inline = True
+    ignore_chat_model = True  # Its start would otherwise be turned into text for `on_llm_start`.
 
     def __init__(self) -> None:
         self.messages: dict[str, BaseMessage] = {}

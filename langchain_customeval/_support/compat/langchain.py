@@ -24,6 +24,46 @@ context_tracer = tracing_v2_callback_var
 """The tracer of `tracing_v2_enabled`, in which `run_on_dataset` calls its evaluators."""
 
 
+# The fields in which LangChain's and LangGraph's Runnables hold other Runnables.
+_STEP_FIELDS = (
+    *("steps", "steps__", "mapper", "bound", "runnable", "runnables", "fallbacks"),
+    *("branches", "default", "nodes", "builder", "tools", "tools_by_name"),
+)
+
+
+def has_async_only_step(runnable: object) -> bool:
+    """Whether a Runnable holds, at any depth, a function or a tool that has no sync form."""
+    pending = [runnable]
+    seen = {}  # by id, and held so that no id is reused
+    while pending:
+        part = pending.pop()
+        if part is None or id(part) in seen:
+            continue
+        seen[id(part)] = part
+        if isinstance(part, dict):
+            pending += part.values()
+        elif isinstance(part, list | tuple):
+            pending += part
+        elif _is_async_only(part):
+            return True
+        else:
+            pending += _step_fields(part)
+    return False
+
+
+def _step_fields(part: object) -> list[object]:
+    """A wrapper passes any name on to its model, so only the object's own are asked for."""
+    own = getattr(part, "__dict__", {})
+    names = [name for name in _STEP_FIELDS if name in own or name in vars(type(part))]
+    return [getattr(part, name) for name in names]
+
+
+def _is_async_only(part: object) -> bool:
+    fields = getattr(part, "__dict__", {})
+    has_async_form = any(fields.get(name) for name in ("afunc", "coroutine", "_atransform"))
+    return has_async_form and not any(fields.get(name) for name in ("func", "_transform"))
+
+
 def enclosing_run_id() -> UUID | None:
     """The run of the Runnable that this code was called by, if there is one."""
     callbacks = (inherited_config.get() or {}).get("callbacks")
