@@ -50,7 +50,7 @@ _PROSE = re.compile(r"[A-Za-z]{3}|(?<!\S)[A-Za-z]{2}(?![\w^(])|[^\W\d\x00-\u03ff
 _SIGN_OF_MATHS = re.compile(r"\d|\\[A-Za-z]|[-+^=/]")
 _LIST_OR_LABEL = re.compile(r"[#;]|\d\. |\A[-*] |\A[A-Za-z]\d?: ")
 _LOOKS_LIKE_UNIT = re.compile(
-    r"(?: ?[¢¥₹₩₽]|[°$€£]| ?°? ?[CF]|[mgshL]"
+    r"(?: ?[¢¥₹₩₽]|[°$€£]| ?°? ?[CF]| ?° ?[NSEW]|[mgshL]"
     r"|(?: [A-Z]| ?[^\W\d]{2,}| [mgsl])(?:[ /·][^\W\d]+|\^\{?-?\d\}?)*)?"
 )
 _AREA_OR_VOLUME = re.compile(r" ?[a-z]{1,2}[23]")

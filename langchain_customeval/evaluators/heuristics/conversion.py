@@ -15,7 +15,7 @@ _SIZES: list[dict[str, float]] = [
     {"μg": 1e-6, "mg": 1e-3, "g": 1, "kg": 1000, "ton": 1e6, "ounce": 28.3495, "lb": 453.592},
     {"ns": 1e-9, "μs": 1e-6, "ms": 1e-3, "s": 1, "minute": 60, "hour": 3600, "day": 86_400,
      "week": 604_800, "month": 2_629_800, "year": 31_557_600, "decade": 315_576_000,
-     "century": 3_155_760_000},
+     "century": 3_155_760_000, "millennium": 31_557_600_000},
     {"J": 1, "kJ": 1000, "cal": 4.184, "kcal": 4184, "Wh": 3600, "kWh": 3.6e6, "MWh": 3.6e9},
     {"mW": 1e-3, "W": 1, "kW": 1000, "MW": 1e6, "GW": 1e9, "hp": 745.7},
     {"mV": 1e-3, "V": 1, "kV": 1000},
@@ -23,9 +23,11 @@ _SIZES: list[dict[str, float]] = [
     {"Hz": 1, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9},
     {"Pa": 1, "kPa": 1000, "atm": 101_325, "psi": 6894.76},
     {"bit": 1, "kbit": 1e3, "Mbit": 1e6, "Gbit": 1e9, "Tbit": 1e12,
-     "byte": 8, "kB": 8e3, "MB": 8e6, "GB": 8e9, "TB": 8e12},
-    {"cent": 1, "USD": 100},
-    {"cent": 1, "EUR": 100},
+     "byte": 8, "kB": 8e3, "MB": 8e6, "GB": 8e9, "TB": 8e12,
+     "KiB": 2**13, "MiB": 2**23, "GiB": 2**33, "TiB": 2**43},
+    {"percent": 1e7, "percentage point": 1e7, "per mille": 1e6, "basis point": 1e5, "ppm": 1e3,
+     "ppb": 1},
+    *({"cent": 1.0, name: 100.0} for name in ("USD", "EUR", "CAD", "AUD", "NZD", "HKD", "SGD")),
     {"penny": 1, "GBP": 100},
 ]  # fmt: skip
 # A converted amount is often rounded. This also covers 30 days to a month, and 1,024 MB to a GB.
@@ -34,17 +36,17 @@ _ROUNDING = Fraction(25, 1000)
 
 def is_same_amount(value: Fraction, unit: Unit, other_value: Fraction, other_unit: Unit) -> bool:
     """Whether the first amount, converted to the other's unit, is about the other amount."""
-    factors = _factors(unit.measure, other_unit.measure)
+    ratios = factors(unit.measure, other_unit.measure)
     if unit.per and other_unit.per:
-        per_factors = _factors(unit.per, other_unit.per)
-        factors = [factor / per_factor for factor, per_factor in product(factors, per_factors)]
+        per_ratios = factors(unit.per, other_unit.per)
+        ratios = [ratio / per_ratio for ratio, per_ratio in product(ratios, per_ratios)]
     elif unit.is_speed or other_unit.is_speed:
         return False
     allowed = _ROUNDING * abs(other_value)
-    return any(abs(value * factor - other_value) <= allowed for factor in factors)
+    return any(abs(value * ratio - other_value) <= allowed for ratio in ratios)
 
 
-def _factors(meanings: frozenset[str], other_meanings: frozenset[str]) -> list[Fraction]:
+def factors(meanings: frozenset[str], other_meanings: frozenset[str]) -> list[Fraction]:
     """How many of the other unit make one of the first, for each way to read the two."""
     if meanings & other_meanings or not (meanings and other_meanings):
         return [Fraction(1)]

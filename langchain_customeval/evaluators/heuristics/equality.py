@@ -10,16 +10,22 @@ from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula
 from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.evaluators.heuristics.conversion import is_same_amount
+from langchain_customeval.evaluators.heuristics.dates import is_same_date
+from langchain_customeval.evaluators.heuristics.direction import are_opposed
 from langchain_customeval.evaluators.heuristics.notation import (
     UNCLEAR_BOUND,
     UNCLEAR_SIGN,
     spelling,
 )
-from langchain_customeval.evaluators.heuristics.quantity import Number, Quantity
+from langchain_customeval.evaluators.heuristics.parts import total
+from langchain_customeval.evaluators.heuristics.quantity import SUM_OF_PARTS, Number, Quantity
 from langchain_customeval.evaluators.heuristics.symbolic import compare_formulas
+from langchain_customeval.evaluators.heuristics.units import Unit
 
 # These may be a single number in another form, as 1:30 is 90 minutes.
-_CONVERTIBLE_SHAPES = frozenset({"time or ratio", "sum of parts"})
+_CONVERTIBLE_SHAPES = frozenset({"time or ratio", SUM_OF_PARTS})
+# In 1/5/2024 the last two numbers are read as a fraction. 2024-01-05 looks like two ranges.
+_SHAPES_OF_DATES = frozenset({("date",), ("range", "range")})
 _TO_LATEX = str.maketrans(
     {"×": r"\times ", "·": r"\cdot ", "÷": "/", "≤": r"\le ", "≥": r"\ge ", "≠": r"\ne "}
     | {"±": r"\pm ", "%": r"\%", "°": r"^\circ ", "¤": "", "\n": " "}
@@ -58,13 +64,22 @@ class Equality:
             if found.unit.differs_from(expected.unit):
                 return False
             return self._equal_formulas(found, expected)
+        if are_opposed(found.direction, expected.direction):
+            return False
+        # The units tell "in March 500 km" from "in March 500 miles".
+        if found.date and expected.date and not found.unit.differs_from(expected.unit):
+            return is_same_date(found.date, expected.date)
         if found.shape != expected.shape:
             _check_not_convertible(found, expected)
+            return False
+        if _parts_differ_in_unit(found, expected):
+            _check_not_the_same_total(found, expected)
             return False
         if found.unit.differs_from(expected.unit):
             _check_not_the_same_amount(found, expected)
             return False
         if found.bound == expected.bound and self._equal_quantities(found, expected):
+            _check_units_are_known(found, expected)
             return True
         if not found.shape:
             self._check_not_a_count(found, expected)
@@ -138,6 +153,8 @@ class Equality:
 
 def shown(answer: Answer) -> str:
     """The answer for a message, without the signs that standardizing put in."""
+    if isinstance(answer, Quantity) and answer.date:
+        return answer.date.written
     text = answer.text.replace("¤", "$").replace(UNCLEAR_BOUND, "over ")
     return excerpt(f"({text[1:]})" if text.startswith(UNCLEAR_SIGN) else text)
 
@@ -147,10 +164,49 @@ def _undecided(message: str) -> EvaluationError:
 
 
 def _check_not_convertible(found: Quantity, expected: Quantity) -> None:
-    if _CONVERTIBLE_SHAPES.intersection(found.shape + expected.shape):
+    are_dates = all(value.date or value.shape in _SHAPES_OF_DATES for value in (found, expected))
+    names_month = bool(found.date or expected.date)
+    if (are_dates and names_month) or _CONVERTIBLE_SHAPES.intersection(
+        found.shape + expected.shape
+    ):
+        raise _in_different_forms(found, expected)
+
+
+def _in_different_forms(found: Quantity, expected: Quantity) -> EvaluationError:
+    return _undecided(
+        f"{shown(found)} and {shown(expected)} are in different forms. "
+        "Ask for the reference's form, or add this form as another reference."
+    )
+
+
+def _parts_differ_in_unit(found: Quantity, expected: Quantity) -> bool:
+    if not (found.larger_units and expected.larger_units):
+        return False
+    pairs = zip(_units(found), _units(expected), strict=True)
+    return any(unit.differs_from(other) for unit, other in pairs)
+
+
+def _units(quantity: Quantity) -> list[Unit]:
+    return [*quantity.larger_units, quantity.unit]
+
+
+def _check_not_the_same_total(found: Quantity, expected: Quantity) -> None:
+    amount, expected_amount = (
+        total([number.value for number in quantity.numbers], _units(quantity), expected.unit)
+        for quantity in (found, expected)
+    )
+    # The sizes of the units are kept to six digits.
+    if amount and expected_amount and abs(amount / expected_amount - 1) < 1e-5:
+        raise _in_different_forms(found, expected)
+
+
+def _check_units_are_known(found: Quantity, expected: Quantity) -> None:
+    is_time = bool(found.half_of_day or expected.half_of_day)  # "PM" is no unit.
+    if not is_time and found.unit.may_differ_from(expected.unit):
         raise _undecided(
-            f"{shown(found)} and {shown(expected)} are in different forms. "
-            "Ask for the reference's form, or add this form as another reference."
+            f"The numbers are equal, but {found.unit.written!r} and {expected.unit.written!r} may "
+            "be different units. Ask for the reference's unit, or add this form as another "
+            "reference."
         )
 
 

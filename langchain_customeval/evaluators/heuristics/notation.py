@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from langchain_customeval._support.normalize import plain_dashes, plain_powers
+from langchain_customeval.evaluators.heuristics.dates import MONTH
 
 FUNCTION = r"(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|sec(?= ?\()|csc|log|ln|exp|pi)"
 _TEXT = r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf)|mbox|boldsymbol)"
@@ -14,6 +15,18 @@ UNCLEAR_BOUND = "≳"
 _AMOUNT = r"\d[\d,.]*+(?: ?(?:[kKMB]|bn|thousand|[mb]illion))?"
 _EXCEED = r"(?:exceed|surpass)(?:e?s|ed|ing)?"
 _BEFORE_NUMBER = r" (?=[-$€£¤]{0,2}\d)"
+_MORE = r"(?:more|greater|larger|bigger|higher)"
+_LESS = r"(?:less|fewer|smaller|lower)"
+_NO_NOUN = r"(?:in|at|on|by|for|and|but|when|the|it|he|she|they|was|were)\b"
+# A year, a time of day or a date. "After 5 days" and "after 2000 steps" are no bounds.
+_BEFORE_POINT_IN_TIME = (
+    rf" (?:the year )?(?=(?:1\d|20)\d\d(?![\w%]|[.,]\d| (?!{_NO_NOUN})[a-z])"
+    r"|\d{1,4} (?:BC|AD|CE)|\d\d?(?::\d\d| ?[ap]\.?m\b)"
+    rf"|\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}|{MONTH}\.? \d)"
+)
+_DEGREES = r"(?: ?(?:°|degrees?))?(?: ?(?:[CF]|(?i:celsius|centigrade|fahrenheit)))?"
+_ZERO = rf"(?:zero\b|0(?![\d/]|[.,]\d){_DEGREES})"
+_PLAIN_NUMBER = r"(?<![\w.,/-])\d{1,9}(?:\.\d{1,9})?"
 # "That adds up to 10" and "rounded up to 10" give no limit.
 _UP_TO = re.compile(
     r"(?P<reaches>\b(?:add|sum|total|round|count|com(?:e|ing)|came|go|went|bring|brought)"
@@ -73,6 +86,20 @@ _SPELLINGS = [
         (r"(?<=\d) (?:raised )?to the power (?:of )?", "^"),
         (r"(?<=\d) and a half\b", " 1/2"),
         (r"(?i)(?<!\d )\b(?:negative|minus) (?=[$€£¤]?\d)|(?:[负負]|(?<!\S)—)(?=\d)", "-"),
+        (
+            rf"({_PLAIN_NUMBER})(?: to |-)(\d[\d.]{{0,18}}{_DEGREES}) below {_ZERO}",
+            r"-\1 to -\2",
+        ),
+        (rf"({_PLAIN_NUMBER}{_DEGREES}) below {_ZERO}", r"-\1"),
+        (rf"({_PLAIN_NUMBER}{_DEGREES}) above {_ZERO}", r"\1"),
+        # A full stop that ends no sentence: "2 lb. 4 oz.", "Jan. 5".
+        (
+            r"(?<=\d)( ?(?:lbs?|ft|yds?|hrs?|mins?|yrs?))\.(?= \d{1,3} ?(?:oz|in|ft|min|sec|mo))",
+            r"\1",
+        ),
+        (r"\b(Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\.(?= \d)", r"\1"),
+        # The parts of "2h30m" and "2lb4oz".
+        (r"(?<=\d)(d|h|hr|m|min|ft|lb|kg)(?=\d{1,3}(?:h|m|min|s|in|oz|g)(?![A-Za-z]))", r"\1 "),
         # After a division by 12 the dozen is the unit: "84/12 = 7 dozen".
         (r"([/÷] ?12(?: [a-z]{1,20}){0,3} ?= ?\d[\d.,]*+) dozens?\b", r"\1"),
         (r"(?<=\d) over (?=\d++(?!\w| [a-z]|[.,]\d))", "/"),
@@ -90,8 +117,19 @@ _SPELLINGS = [
         # Bounds.
         (rf"(?<=\d)\+(?= (?!{FUNCTION})[a-z]{{3}}|\.?\s*\Z)", " or more"),
         (r"(?<=\d) and (over|above|under|below)\b(?! \w)", r" or \1"),
-        (rf"(?i)\b(?:at least|not? (?:less|fewer) than){_BEFORE_NUMBER}", "≥"),
-        (rf"(?i)\b(?:at most|not? (?:more|greater) than){_BEFORE_NUMBER}", "≤"),
+        (rf"(?i)\bnot {_MORE} than or equal to{_BEFORE_NUMBER}", "<"),
+        (rf"(?i)\bnot {_LESS} than or equal to{_BEFORE_NUMBER}", ">"),
+        (rf"(?i)\b(?:{_MORE}(?: than)? or equal(?: to)?|at or above){_BEFORE_NUMBER}", "≥"),
+        (rf"(?i)\b(?:{_LESS}(?: than)? or equal(?: to)?|at or below){_BEFORE_NUMBER}", "≤"),
+        (rf"(?i)\b(?:at least|not? {_LESS} than|equal to or {_MORE} than){_BEFORE_NUMBER}", "≥"),
+        (rf"(?i)\b(?:at most|not? {_MORE} than|equal to or {_LESS} than){_BEFORE_NUMBER}", "≤"),
+        # "The maximum of 3 and 10" is no bound.
+        (rf"(?i)(?:\ba |\A)min(?:imum|\.)(?: of)?{_BEFORE_NUMBER}", "≥"),
+        (rf"(?i)(?:\ba |\A)max(?:imum|\.)(?: of)?{_BEFORE_NUMBER}", "≤"),
+        (rf"(?i)\b(?:on or after|not before|not? earlier than){_BEFORE_POINT_IN_TIME}", "≥"),
+        (rf"(?i)\b(?:on or before|not after|not? later than){_BEFORE_POINT_IN_TIME}", "≤"),
+        (rf"(?i)\b(?:before|prior to|earlier than){_BEFORE_POINT_IN_TIME}", "<"),
+        (rf"(?i)\b(?:after|later than){_BEFORE_POINT_IN_TIME}", ">"),
         (
             rf"(?i)(?:\b(?:can)?not(?: to)?|n['’]t|\bnever|\bwithout) {_EXCEED}{_BEFORE_NUMBER}",
             " ≤",
@@ -106,8 +144,8 @@ _SPELLINGS = [
         ),
         # The bounds that are left once "not more than" is taken.
         (r"\bnot (?=[-$€£¤]{0,2}\d)", "≠"),
-        (r"(?i)\b(?:less|fewer) than (?=[-$€£¤]{0,2}\d)", "<"),
-        (r"(?i)\b(?:(?:more|greater) than|in excess of|upwards of) (?=[-$€£¤]{0,2}\d)", ">"),
+        (rf"(?i)\b{_LESS} than{_BEFORE_NUMBER}", "<"),
+        (rf"(?i)\b(?:{_MORE} than|in excess of|upwards of){_BEFORE_NUMBER}", ">"),
     )
 ]
 _TEXT_GROUP = re.compile(rf"{_TEXT} ?\{{([^{{}}]*+)\}}")

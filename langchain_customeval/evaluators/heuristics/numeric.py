@@ -2,15 +2,17 @@
 
 import math
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Literal, Unpack
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
-from langchain_customeval.evaluators.heuristics.answer import Answer, read_answer
+from langchain_customeval.evaluators.heuristics.answer import Answer, Formula, read_answer
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
+from langchain_customeval.evaluators.heuristics.details import holds_details
+from langchain_customeval.evaluators.heuristics.direction import are_opposed
 from langchain_customeval.evaluators.heuristics.equality import Equality, shown
 from langchain_customeval.evaluators.heuristics.notation import (
     spelling,
@@ -28,24 +30,48 @@ from langchain_customeval.evaluators.heuristics.stated import Statement, stateme
 _LEADS_TO_RESULT = re.compile(r"\b(?:is|are|get|gives|have|obtain):?\s")
 _ASKS_FOR_DOZENS = re.compile(r"\b(?:how many|in|number of) dozens?\b", re.IGNORECASE)
 _ASKS_FOR_A_BOUND = re.compile(r"\b(?:least|most|minimum|maximum|fewest|smallest|largest)\b", re.I)
-_WORDED_BOUND = re.compile(r"\b(?:at least|at most|up to) ", re.IGNORECASE)
-# For a bound's sign, the wording in which it may be no bound, and what to tell the user.
-_DOUBTFUL_BOUNDS = {
-    "≥": (
+_WORDED_BOUNDS = (
+    re.compile(r"\b(?:at least|a minimum of) ", re.IGNORECASE),
+    re.compile(r"\b(?:at most|up to|a maximum of) ", re.IGNORECASE),
+)
+_ASKS_HOW_FAR_BELOW_ZERO = re.compile(r"\bhow (?:many degrees|far|much) below (?:zero|0)\b", re.I)
+_BELOW_ZERO = re.compile(r" below (?:zero|0)\b")
+# A bound's sign, a wording in which it may be no bound, and what to tell the user.
+_DOUBTFUL_BOUNDS = [
+    (
+        "≥",
         re.compile(r"(?i)\b(?:need|requir|must|ha(?:ve|s) to)\w*+(?: \w+){0,3} at least "),
         "'Needs at least' may give the number that is needed, or only a bound on it.",
     ),
-    "≤": (
+    (
+        "≥",
+        re.compile(r"(?i)\bmin(?:imum\b|\.)"),
+        "'A minimum of' may give the least value, or only a bound on it.",
+    ),
+    (
+        "≤",
         re.compile(
             r"(?i)\b(?:can|could)(?: \w+){0,3} (?:at most|up to) "
             r"|\b(?:at most|up to) (?:\S+ ){1,4}(?:can|could)\b"
         ),
         "'At most' with 'can' may give the number that is possible, or only a bound on it.",
     ),
-    ">": (re.compile(r"\A\s*> [-$€£]{0,2}\d"), "'>' may start a quote or mean 'more than'."),
-}
+    (
+        "≤",
+        re.compile(r"\b(?:(?i:maximum|max\.)|max\b)"),
+        "'A maximum of' may give the greatest value, or only a bound on it.",
+    ),
+    (">", re.compile(r"\A\s*> [-$€£]{0,2}\d"), "'>' may start a quote or mean 'more than'."),
+]
 _DOZEN = re.compile(r"\bdozens?\b", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class _Reference:
+    text: str
+    stated: Statement
+    answer: Answer
 
 
 class NumericEvaluator(Heuristic):
@@ -59,6 +85,7 @@ class NumericEvaluator(Heuristic):
 
     Known units or currencies that differ do not match. The same amount in another unit is unscored,
     as the task may have been to convert it. A short answer may be in words, such as "forty-two".
+    If a short reference holds several numbers or a month, a match on one number alone is unscored.
 
     The feedback key is `numeric`.
 
@@ -106,25 +133,31 @@ class NumericEvaluator(Heuristic):
         self.symbolic_timeout = symbolic_timeout
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
-        prediction, *references = _texts(case)
+        prediction, *texts = _texts(case)
         stated = statement(prediction)
-        stated_references = [statement(reference) for reference in references]
+        stated_references = [statement(text) for text in texts]
         is_verbatim = bool(case.prediction.strip()) and case.prediction in case.references
         if is_verbatim or _repeats(stated, stated_references):
             return {"score": True, "reasoning": "The answer is written as the reference is."}
 
-        readings = map(self._read, references, stated_references)
-        expected = [answer for answer in readings if answer is not None]
+        references = [
+            _Reference(text, stated_reference, answer)
+            for text, stated_reference in zip(texts, stated_references, strict=True)
+            if (answer := self._read(text, stated_reference)) is not None
+        ]
+        expected = [reference.answer for reference in references]
         if not expected:
             raise EvaluationError(ErrorKind.INVALID_INPUT, "The reference holds no number.")
         found = self._read(prediction, stated)
         equality = Equality(self.tolerance, self.relative, self.decimal, self.symbolic_timeout)
-        passed = found is not None and equality.matches_any(found, expected)
+        passed = found is not None and _matches(found, stated, references, equality)
         if not passed and self._may_match_in_words(prediction, stated, equality, expected):
             message = "The answer may be a number in words. Ask for digits, or use a judge."
             raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
-        if not passed and isinstance(found, Quantity):
-            _check_bound_is_meant(prediction, found, equality, expected)
+        if not passed and found is not None:
+            for reference in references:
+                _check_bound_is_meant(prediction, found, reference.answer, equality)
+                _check_bound_is_meant(reference.text, reference.answer, found, equality)
         return {"score": passed, "reasoning": _reasoning(found, expected[0], passed)}
 
     def _read(self, text: str, stated: Statement) -> Answer | None:
@@ -155,21 +188,49 @@ def _texts(case: Case) -> list[str]:
     if any(map(_DOZEN.search, texts)) and _ASKS_FOR_DOZENS.search(question_of(case)):
         # The dozen is then the unit, and multiplies nothing.
         texts = [_DOZEN.sub("units", text) for text in texts]
-    if _WORDED_BOUND.search(texts[0]) and _ASKS_FOR_A_BOUND.search(question_of(case)):
-        # "At least 5" answers "What is the least...?" with 5.
-        texts = [_WORDED_BOUND.sub("", text) for text in texts]
+    bounds = [bound for bound in _WORDED_BOUNDS if bound.search(texts[0])]
+    if bounds and _ASKS_FOR_A_BOUND.search(question_of(case)):
+        # "At least 5" answers "What is the least...?" with 5. A reference keeps an opposite bound.
+        for bound in bounds:
+            texts = [bound.sub("", text) for text in texts]
+    if any(map(_BELOW_ZERO.search, texts)) and _ASKS_HOW_FAR_BELOW_ZERO.search(question_of(case)):
+        texts = [_BELOW_ZERO.sub("", text) for text in texts]
     return texts
 
 
-def _check_bound_is_meant(
-    text: str, found: Quantity, equality: Equality, expected: list[Answer]
-) -> None:
-    """Leave the row unscored if it fails only by a bound that may be none."""
-    if found.bound not in _DOUBTFUL_BOUNDS:
+def _matches(
+    found: Answer, stated: Statement, references: list[_Reference], equality: Equality
+) -> bool:
+    """Whether the answer equals a reference, and leaves out nothing else that a short one holds."""
+    whole = []
+    partial = []
+    for reference in references:
+        # A formula takes in all of its numbers.
+        is_formula = isinstance(reference.answer, Formula)
+        if is_formula or holds_details(stated, reference.stated, equality):
+            whole.append(reference.answer)
+        else:
+            partial.append(reference.answer)
+    if equality.matches_any(found, whole):
+        return True
+    if equality.matches_any(found, partial):
+        message = (
+            f"The reference holds more numbers or months than the {shown(found)} that matches. "
+            "Put its answer after '####', give each value a row of its own, or use a judge."
+        )
+        raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+    return False
+
+
+def _check_bound_is_meant(text: str, answer: Answer, other: Answer, equality: Equality) -> None:
+    """Leave the row unscored if the text's answer differs only by a bound that may be none."""
+    if not isinstance(answer, Quantity):
         return
-    wording, doubt = _DOUBTFUL_BOUNDS[found.bound]
-    if wording.search(text) and equality.matches_any(replace(found, bound=None), expected):
-        raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, f"{doubt} Ask for a single number.")
+    for sign, wording, doubt in _DOUBTFUL_BOUNDS:
+        is_doubtful = answer.bound == sign and wording.search(text)
+        if is_doubtful and equality.matches_any(replace(answer, bound=None), [other]):
+            message = f"{doubt} Ask for a single number."
+            raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
 
 
 def _answer_without_digits(stated: Statement) -> str:
@@ -200,9 +261,20 @@ def _reasoning(found: Answer | None, expected: Answer, passed: bool) -> str:
     if found is None:
         return "The prediction holds no number."
     reasoning = f"Found {shown(found)}, expected {shown(expected)}."
-    if not passed and found.unit.differs_from(expected.unit):
+    if passed:
+        return reasoning
+    if found.unit.differs_from(expected.unit):
         return (
             f"{reasoning} Their units differ: "
             f"found {found.unit.written!r}, expected {expected.unit.written!r}."
+        )
+    if (
+        isinstance(found, Quantity)
+        and isinstance(expected, Quantity)
+        and are_opposed(found.direction, expected.direction)
+    ):
+        return (
+            f"{reasoning} Their directions differ: "
+            f"found {found.direction!r}, expected {expected.direction!r}."
         )
     return reasoning

@@ -1,13 +1,20 @@
 """Numbers, and the values made of several: ranges, times, bounds and alternatives."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from langchain_customeval._support.normalize import SCALE_WORDS
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.evaluators.heuristics.base import check_size
+from langchain_customeval.evaluators.heuristics.dates import Date, date_around
+from langchain_customeval.evaluators.heuristics.direction import direction_around
 from langchain_customeval.evaluators.heuristics.notation import UNCLEAR_BOUND, UNCLEAR_SIGN
+from langchain_customeval.evaluators.heuristics.parts import (
+    is_cents,
+    start_of_next_part,
+    unit_of_next_part,
+)
 from langchain_customeval.evaluators.heuristics.units import Unit, unit_after, unit_around
 
 _MOST_DIGITS = 300
@@ -42,7 +49,7 @@ _NUMBER = re.compile(
     # Only beside money is "5m" not five metres.
     r"|(?(money) ?(?i:mm|[mbt]n?|k)|(?:[kKMB]| ?bn))(?![A-Za-z\d])))?"
 )
-_UNIT_OF_PARTS = r"(?:hours?|hrs?|h|minutes?|mins?|seconds?|secs?|feet|foot|ft|inch(?:es)?)"
+SUM_OF_PARTS = "sum of parts"
 # As in "8 days to 10 days". With another unit, the second number restates the first.
 _SAME_UNIT = r" ([A-Za-z]{{1,20}}) {} (?=[-\d.,/]{{1,20}} \1\b)"
 # What stands between two numbers of one value, for each shape of value.
@@ -55,9 +62,8 @@ _JOINS = {
         rf",? or (?:maybe |possibly )?| ?或 ?|{_SAME_UNIT.format('or')}"
         r"|, (?=(?:-?[\d./]{1,20},? ){1,9}or -?\d)"
     ),
-    "sum of parts": re.compile(
-        rf" ?{_UNIT_OF_PARTS},? ?(?:and )?(?=\d{{1,9}} ?{_UNIT_OF_PARTS}\b)"
-        r"|(?:(?<=llion)|(?<=thousand)) (?=\d)|(?<=[万萬亿億千])(?=\d)|' ?(?=\d)"
+    SUM_OF_PARTS: re.compile(
+        r"(?:(?<=llion)|(?<=thousand)) (?=\d)|(?<=[万萬亿億千])(?=\d)|' ?(?=\d)"
     ),
 }
 _PART_OF_WHOLE = "part of a whole"
@@ -72,7 +78,8 @@ _AND = re.compile(" and ")
 _BOUND = re.compile(rf"([<>≤≥±≠{UNCLEAR_SIGN}{UNCLEAR_BOUND}]) ?\Z")
 _BOUND_AFTER = re.compile(
     r"(?: [a-z]{1,20})?,? (?:or (?:(?P<lower>more|greater|higher|above|over|older|longer)"
-    r"|less|fewer|lower|below|under|younger)|at (?:(?P<least>least)|most)(?![ ]\w))"
+    r"|less|fewer|lower|below|under|younger)"
+    r"|(?:(?P<least>at least|minimum)|at most|max(?:imum)?)(?![ ]\w))"
     r"\b(?! than| \w+ly\b)"
 )
 _HALF_OF_DAY = re.compile(r" ?([ap])\.?m\b\.?", re.IGNORECASE)
@@ -104,6 +111,9 @@ class Quantity:
         shape: What joins each number to the next, such as "range". Empty for a single number.
         bound: The sign before it, such as "≤".
         half_of_day: "a" for a.m., and "p" for p.m.
+        larger_units: In a sum of parts, the unit of each number but the last.
+        direction: Which way it counts, such as "earlier" for "5 days ago".
+        date: The date of which it is the day or the year.
     """
 
     text: str
@@ -112,6 +122,9 @@ class Quantity:
     bound: str | None
     half_of_day: str | None
     unit: Unit
+    larger_units: tuple[Unit, ...] = ()
+    direction: str | None = None
+    date: Date | None = None
 
 
 @dataclass(frozen=True)
@@ -124,6 +137,10 @@ class Mention:
     shape: tuple[str, ...]
     bound: str | None
     half_of_day: str | None
+
+    @property
+    def text(self) -> str:
+        return self.numbers[0].string[self.start : self.end]
 
     def read(self, decimal: str) -> Quantity | None:
         """The value, or None for digits that are no number, such as a list or a version."""
@@ -141,28 +158,65 @@ class Mention:
                 return None
             known[index : index + 2] = [Number(part.value / whole.value, count=part.value)]
             del shape[index]
-        text = self.numbers[0].string[self.start : self.end]
         if set(shape) == {"alternatives"} and len({number.share for number in known}) == 1:
             # "1/2 or 0.5" says one thing twice.
             known = known[:1]
             shape = []
-        return Quantity(
-            text, tuple(known), tuple(shape), self.bound, self.half_of_day, self._unit()
-        )
-
-    def _unit(self) -> Unit:
         first = self.numbers[0]
-        last = self.numbers[-1]
-        if last["percent"]:
-            return unit_after("%")
-        digits_start = first.end("money") if first["money"] else first.start()
-        return unit_around(first.string, digits_start, last.end())
+        *larger_units, unit = self._units()
+        quantity = Quantity(
+            text=self.text,
+            numbers=tuple(known),
+            shape=tuple(shape),
+            bound=self.bound,
+            half_of_day=self.half_of_day,
+            unit=unit,
+            larger_units=tuple(larger_units),
+            direction=direction_around(first.string, self.start, self.end),
+            date=None if self.shape else date_around(first.string, first.end() - 1),
+        )
+        if self.shape == (SUM_OF_PARTS,) and is_cents(unit) and larger_units[0].measure:
+            return _as_one_amount(quantity, is_negative=bool(first["sign"] or first["late_sign"]))
+        return quantity
+
+    def _units(self) -> list[Unit]:
+        """The unit of each part in a sum of parts, and otherwise the one unit of the value."""
+        first, *others = self.numbers
+        if set(self.shape) != {SUM_OF_PARTS}:
+            return [_unit(first, self.numbers[-1])]
+        units = [_unit(first, first)]
+        for number in others:
+            units.append(unit_of_next_part(number.string, number.end(), units[-1]))
+        if not units[-1] and first["money"]:  # "$2 million 500 thousand"
+            units[-1] = units[0]
+        return units
 
     def _lower_end(self, low: Number, high: Number) -> Number:
         """In "5-10 million" and "5-10%" the last word belongs to both ends."""
         scaled = low.value * _scale(self.numbers[1])
         shares_scale = not self.numbers[0]["scale"] and scaled <= high.value
         return Number(scaled if shares_scale else low.value, low.percent or high.percent)
+
+
+def _unit(first: re.Match[str], last: re.Match[str]) -> Unit:
+    """The unit of the value that runs from the first number to the last."""
+    if last["percent"]:
+        return unit_after("%")
+    digits_start = first.end("money") if first["money"] else first.start()
+    return unit_around(first.string, digits_start, last.end())
+
+
+def _as_one_amount(money: Quantity, *, is_negative: bool) -> Quantity:
+    """Add the cents: "5 dollars and 50 cents" is how $5.50 is said, and no conversion of it."""
+    whole, cents = money.numbers
+    value = abs(whole.value) + cents.value / 100
+    return replace(
+        money,
+        numbers=(Number(-value if is_negative else value),),
+        shape=(),
+        unit=replace(money.larger_units[0], per=money.unit.per),
+        larger_units=(),
+    )
 
 
 def mentions(text: str) -> list[Mention]:
@@ -213,6 +267,9 @@ def _following(number: re.Match[str]) -> tuple[str, re.Match[str]] | None:
         join = pattern.match(text, number.end())
         if join and (following := _NUMBER.match(text, join.end())):
             return name, following
+    start = start_of_next_part(text, number.end(), _unit(number, number))
+    if start is not None and (following := _NUMBER.match(text, start)):
+        return SUM_OF_PARTS, following
     return None
 
 

@@ -47,6 +47,7 @@ _MEASURES = {
     "year": "yr year annum",
     "decade": "decade",
     "century": "century centuries",
+    "millennium": "millennium millennia",
     "BC": "bc bce",
     "AD": "AD CE",
     "°C": "C celsius centigrade ° deg degree",
@@ -77,7 +78,7 @@ _MEASURES = {
     "V": "V volt",
     "kV": "kV kilovolt",
     "mA": "mA milliamp",
-    "A": "amp ampere",
+    "A": "A amp ampere",
     "ohm": "Ω ohm",
     "Hz": "hz hertz",
     "kHz": "khz kilohertz",
@@ -89,17 +90,26 @@ _MEASURES = {
     "psi": "psi",
     "mol": "mol mole",
     "mmol": "mmol millimole",
-    "bit": "bit",
+    "bit": "bit bps",
     "byte": "byte",
     "kB": "kB KB kb kilobyte",
     "MB": "MB mb megabyte",
     "GB": "GB gb gigabyte",
     "TB": "TB tb terabyte",
+    "KiB": "kib kibibyte",
+    "MiB": "mib mebibyte",
+    "GiB": "gib gibibyte",
+    "TiB": "tib tebibyte",
     "kbit": "Kb kb kbit kilobit",
     "Mbit": "Mb mb mbit megabit",
     "Gbit": "Gb gb gbit gigabit",
     "Tbit": "Tb tb tbit terabit",
     "percent": "% percent",
+    "percentage point": "pp percentage_point",
+    "basis point": "bp bps basis_point",
+    "per mille": "‰ permille",
+    "ppm": "ppm",
+    "ppb": "ppb",
 }
 _CURRENCIES = {
     "USD": "$ US$ USD usd dollar us_dollar u.s._dollar american_dollar",
@@ -144,10 +154,11 @@ _PER = r"(?:per|an?|each|every|in an?|in one)"
 _WORD = (
     rf"(?:(?i:{_LONG_NAMES})s?\b"
     # "In" is a unit only where it cannot be a preposition.
-    rf"|(?!in [\w{_SYMBOLS}(])[A-Za-zμΩ]{{1,12}}+(?![A-Za-z'’])|[%°¢{_SYMBOLS}])"
+    rf"|(?!in [\w{_SYMBOLS}(])[A-Za-zμΩ]{{1,12}}+(?![A-Za-z'’])|[%‰°¢{_SYMBOLS}])"
     r"(?:\^?\{?[23]\}?(?!\d)| squared| cubed)?"
 )
 _UNIT_AFTER = re.compile(
+    r"(?:(?<=\d)(?:st|nd|rd|th)\b)?"
     r"[ -]?(?:(?:°|deg(?:ree)?s?) ?(?=(?:[CFK]|(?i:celsius|centigrade|fahrenheit|kelvin))\b))?"
     rf"(?P<measure>(?!{_PER} ){_SQUARE}{_WORD})?"
     rf"(?:(?P<link> ?/ ?| ?\b{_PER} )(?P<per>{_SQUARE}{_WORD}))?"
@@ -160,6 +171,8 @@ _QUALIFIER = re.compile(
     r"|over|since|until|as|and|or|but|if|so|when|is|are|was|were|times|came|finished|placed)\b)"
     r"[A-Za-z]{2,20}(?= [A-Za-z]{2})"
 )
+# What has the look of a unit's symbol, such as "Gy", "dB" or "kN".
+_SYMBOL = re.compile(r"(?!I\Z)[a-zμ]?[A-ZΩ][A-Za-z]{0,2}")
 _DATA_RATE = re.compile(r"([kKMGT][bB])ps")
 _POWER = re.compile(
     r"(?:(?P<before>square|sq|cubic)\.? )?(?P<name>.+?)[ ^{]*(?P<after>[23]|squared|cubed)?\}?"
@@ -187,12 +200,14 @@ class Unit:
         per: The hours of "km/h".
         is_speed: Whether it is a speed, which no distance equals. Other rates may leave out their
             time, as "$18" does for "$18/h".
+        unknown_symbol: What stands in the unit's place and looks like one, but is not known.
         written: The unit as the text has it, for messages.
     """
 
     measure: frozenset[str] = frozenset()
     per: frozenset[str] = frozenset()
     is_speed: bool = False
+    unknown_symbol: str = ""
     written: str = field(default="", compare=False)
 
     def __bool__(self) -> bool:
@@ -203,6 +218,11 @@ class Unit:
         if self._is_speed_against_amount(other) or other._is_speed_against_amount(self):
             return True
         return _conflict(self.measure, other.measure) or _conflict(self.per, other.per)
+
+    def may_differ_from(self, other: "Unit") -> bool:
+        """True if an unknown symbol stands against another symbol, or against a known unit."""
+        both_stated = all(unit.measure or unit.unknown_symbol for unit in (self, other))
+        return both_stated and self.unknown_symbol != other.unknown_symbol
 
     def _is_speed_against_amount(self, other: "Unit") -> bool:
         return self.is_speed and bool(other.measure) and not other.per
@@ -251,7 +271,7 @@ def _unit_at(text: str, position: int) -> Unit:
     if written is None:
         return NO_UNIT
     measure = written["measure"] or ""
-    if measure == "$" and text.count("$") > 1:
+    if measure == "$" and _has_another_dollar(text, written.start("measure")):
         return NO_UNIT  # It closes a formula.
     name = written[0].strip(" -")
     if data_rate := _DATA_RATE.fullmatch(measure):
@@ -262,9 +282,15 @@ def _unit_at(text: str, position: int) -> Unit:
     measures = _meanings(measure)
     per = _meanings(written["per"] or "")
     # "60 km in an hour" may be a speed or a distance.
-    is_ratio = (written["link"] or "").strip() in ("/", "per")
+    is_ratio = (written["link"] or "").strip() in ("/", "per", "a", "an")
     is_speed = is_ratio and bool(measures & _LENGTHS) and bool(per & _TIMES_OF_SPEEDS)
-    return Unit(measures, per, is_speed, name)
+    is_unknown_symbol = not measures and _SYMBOL.fullmatch(measure)
+    return Unit(measures, per, is_speed, measure if is_unknown_symbol else "", name)
+
+
+def _has_another_dollar(text: str, position: int) -> bool:
+    # Searching outwards stops at the nearest one, so a text full of them is read in linear time.
+    return text.rfind("$", 0, position) >= 0 or text.find("$", position + 1) >= 0
 
 
 def _meanings(written: str) -> frozenset[str]:

@@ -16,6 +16,9 @@ NUMERIC = ce.NumericEvaluator()
         ("36 km/h", "10 m/s"),
         ("1-2 kg", "1000-2000 g"),
         ("1 GB", "1024 MB"),
+        ("1 GiB", "1024 MiB"),
+        ("50 basis points", "0.5%"),
+        ("5 percentage points", "5%"),
     ],
 )
 def test_the_same_amount_in_another_unit_is_unscored(one, other):

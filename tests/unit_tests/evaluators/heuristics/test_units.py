@@ -32,6 +32,13 @@ from tests.unit_tests.evaluators.heuristics.scoring import score
         ("5 kilowatt-hours", "5 kW"),
         ("60 km/h", "60 km"),
         ("60 mph", "60 miles"),
+        ("60 miles an hour", "60 miles"),
+        ("5 metres a second", "5 m"),
+        ("5 V", "5 A"),
+        ("5 basis points", "5%"),
+        ("5 ppm", "5 ppb"),
+        ("5 GB", "5 GiB"),
+        ("the 5th day", "the 5th week"),
         ("5 MB", "5 Mb"),
         ("5 Mbps", "5 MB/s"),
         ("25 cm2", "25 cm"),
@@ -77,6 +84,11 @@ def test_different_units_never_match(one, other):
         ("60 km in an hour", "60 km"),
         ("60 km in an hour", "60 km/h"),
         ("60 km/h", "60"),
+        ("60 miles an hour", "60 mph"),
+        ("5 A", "5 amps"),
+        ("It is 5 Gy", "5 Gy"),
+        ("5 Gy", "5"),
+        ("5 PM", "5 P.M."),
         ("5 mb", "5 MB"),
         ("5 Mbps", "5 Mb/s"),
         ("60 mph", "60 miles per hour"),
@@ -91,6 +103,12 @@ def test_different_units_never_match(one, other):
 def test_the_same_unit_or_none_matches(one, other):
     assert score(ce.NumericEvaluator(), one, other) is True
     assert score(ce.NumericEvaluator(), other, one) is True
+
+
+@pytest.mark.parametrize(("one", "other"), [("5 Gy", "5 Sv"), ("5 kN", "5 N"), ("5 dB", "5 W")])
+def test_an_unknown_symbol_against_another_unit_is_unscored(one, other):
+    assert score(ce.NumericEvaluator(), one, other) == "unsupported_content"
+    assert score(ce.NumericEvaluator(), other, one) == "unsupported_content"
 
 
 def test_the_reasoning_names_the_units_as_the_cause():
