@@ -6,6 +6,9 @@ from typing import Any
 
 from langchain_customeval.evaluators.judges.parsing.scale import Range
 
+_LEAST_PROBABILITY = 0.5
+"""What the listed scores must add up to, for their mean to stand for the model's choice."""
+
 
 def weighted_score(
     logprobs: list[dict[str, Any]] | None, name: str | None, verdict: Any, scale: Range
@@ -13,7 +16,7 @@ def weighted_score(
     """The mean of the scores that the model weighed where it wrote `verdict`.
 
     `name` is the criterion, where the reply grades several. None where the verdict is not one
-    whole token of the reply.
+    whole token of the reply, or the logprobs show too little of what the model weighed.
     """
     tokens = logprobs or []
     position = _verdict_position("".join(token["token"] for token in tokens), name, verdict)
@@ -40,12 +43,18 @@ def _verdict_position(text: str, name: str | None, verdict: float) -> int | None
 
 
 def _mean_of_alternatives(token: dict[str, Any], scale: Range) -> float | None:
+    alternatives = token.get("top_logprobs")
+    if not alternatives:
+        return None
+    is_listed = any(other["token"].strip() == token["token"].strip() for other in alternatives)
+    if not is_listed and token.get("logprob") is not None:
+        alternatives = [*alternatives, token]
     weighted_sum = 0.0
     total = 0.0
-    for alternative in token.get("top_logprobs") or ():
+    for alternative in alternatives:
         text = alternative["token"].strip()
         if text.isdecimal() and scale.low <= int(text) <= scale.high:
             probability = math.exp(alternative["logprob"])
             weighted_sum += int(text) * probability
             total += probability
-    return weighted_sum / total if total else None
+    return weighted_sum / total if total >= _LEAST_PROBABILITY else None

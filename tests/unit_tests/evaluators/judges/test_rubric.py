@@ -102,3 +102,19 @@ def test_a_weighted_score_is_the_mean_over_the_score_tokens_probabilities(endpoi
     assert server.requests[0].body["logprobs"] is True
     [plain] = RubricEvaluator(TONE, Scripted("4"), weighted=True).invoke("a")["results"]
     assert (plain["score"], plain["weighted"]) == (0.75, False)
+
+
+@pytest.mark.parametrize(
+    ("own_logprob", "mean", "is_weighted"),
+    [(math.log(0.99), 4 * 0.99 + 1 * 0.01, True), (-9999.0, 4, False), (None, 4, False)],
+)
+def test_a_verdict_that_the_top_logprobs_omit_is_not_outweighed(
+    endpoint, own_logprob, mean, is_weighted
+):
+    top = [{"token": "1", "logprob": math.log(0.01)}]
+    tokens = [{"token": "4", "logprob": own_logprob, "top_logprobs": top}]
+    server = endpoint(lambda _: completion("4", logprobs={"content": tokens}))
+    llm = ChatOpenAI(model="m", base_url=server.url, api_key="x")
+    [result] = RubricEvaluator(TONE, llm, weighted=True).invoke("a")["results"]
+    assert result["score"] == pytest.approx((mean - 1) / 4)
+    assert result["weighted"] is is_weighted
