@@ -29,7 +29,7 @@ from langchain_customeval.core.blocks import (
 )
 from langchain_customeval.core.calls import ToolCall, calls_in_text, read_call, read_calls
 from langchain_customeval.core.failure import ErrorKind, EvaluationError, unknown_shape
-from langchain_customeval.core.usage import read_tokens
+from langchain_customeval.core.usage import is_reported, read_tokens
 
 Record = Mapping[str, Any]
 _ROLES = {
@@ -323,6 +323,7 @@ def _reply(fields: Record, blocks: list[Block]) -> AIMessage:
         calls = calls or calls_in_text(content)
     declined = refusal or any(metadata.get(name) in _REFUSED for name in _FINISH_FIELDS)
     model = metadata.get("model_name") or metadata.get("model")
+    tokens = read_tokens(fields.get("usage_metadata") or fields.get("usage"))
     # The arguments of a call are a dict, unless the model wrote something that is not JSON.
     return AIMessage.model_construct(
         content=content,
@@ -332,7 +333,7 @@ def _reply(fields: Record, blocks: list[Block]) -> AIMessage:
         ],
         additional_kwargs={"refusal": refusal or ""} if declined else {},
         response_metadata={"model_name": model} if model else {},
-        usage_metadata=read_tokens(fields.get("usage_metadata") or fields.get("usage")),
+        usage_metadata=tokens if tokens and is_reported(tokens, metadata) else None,
     )
 
 

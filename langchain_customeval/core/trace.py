@@ -11,7 +11,7 @@ from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.messages import calls_of
 from langchain_customeval.core.prices import cost_of
-from langchain_customeval.core.usage import AppUsage, Tokens, Usage
+from langchain_customeval.core.usage import AppUsage, Tokens, Usage, is_reported
 from langchain_customeval.core.values import Encoder, decode
 
 Kind = Literal["model", "tool", "retriever", "chain"]
@@ -75,7 +75,8 @@ class Step:
         self.outputs = reply
         self.model = reply.response_metadata.get("model_name") or self.model
         # The reply's own count comes first: LangChain's tracer adds it up once for each choice.
-        self.usage = dict(reply.usage_metadata) if reply.usage_metadata else self.usage
+        if tokens := reply.usage_metadata:
+            self.usage = dict(tokens) if is_reported(tokens, reply.response_metadata) else None
         self.cost = cost_of(self.model, None, None, self.usage) if self.usage else None
 
 
@@ -135,7 +136,8 @@ class Trace:
         for step in self.model_calls():
             if step.error is not None and step.usage is None:
                 continue
-            if tokens := step.usage:
+            tokens = step.usage
+            if tokens and tokens["input_tokens"]:  # A stored step may have zeros for null counts.
                 total.add(Usage(1, tokens["input_tokens"], tokens["output_tokens"], step.cost))
             else:
                 total.add(Usage(requests=1))

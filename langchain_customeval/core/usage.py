@@ -65,13 +65,26 @@ class AppUsage(Usage):
     unreported: int = 0
 
 
+def is_reported(tokens: Mapping[str, Any], response_metadata: Mapping[str, Any]) -> bool:
+    """Whether a reply's `usage_metadata` holds counts, and not LangChain's zeros for null ones."""
+    # No request is without input: LangChain's count includes what a provider had cached.
+    if not tokens.get("input_tokens"):
+        return False
+    if tokens.get("output_tokens"):
+        return True
+    original = response_metadata.get("token_usage")
+    if isinstance(original, Mapping) and "prompt_tokens" in original:
+        return original.get("completion_tokens") is not None
+    return True
+
+
 def read_tokens(usage: object) -> Tokens | None:
-    """LangChain's form of the token counts that it, OpenAI or Anthropic report."""
+    """LangChain's form of the token counts that it, OpenAI or Anthropic report, if they do."""
     if not isinstance(usage, Mapping):
         return None
     sent = usage.get("input_tokens", usage.get("prompt_tokens"))
-    received = usage.get("output_tokens", usage.get("completion_tokens")) or 0
-    if not isinstance(sent, int):
+    received = usage.get("output_tokens", usage.get("completion_tokens", 0))
+    if not isinstance(sent, int) or received is None:
         return None
     details = dict(usage.get("input_token_details") or {})
     openai = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
@@ -81,5 +94,7 @@ def read_tokens(usage: object) -> Tokens | None:
         if cached := usage.get(f"{kind}_input_tokens"):
             details[kind] = cached
             sent += cached
+    if not sent:
+        return None
     tokens = {"input_tokens": sent, "output_tokens": received, "total_tokens": sent + received}
     return {**tokens, "input_token_details": details} if details else tokens

@@ -11,7 +11,7 @@ from langchain_core.prompt_values import PromptValue
 from langchain_customeval.core.blocks import Block
 from langchain_customeval.core.messages import calls_of, is_refusal, read_messages
 from langchain_customeval.core.text import as_text
-from langchain_customeval.core.usage import Tokens
+from langchain_customeval.core.usage import Tokens, is_reported
 
 _CHARS_PER_TOKEN = 4
 _TOKENS_PER_IMAGE = 1500
@@ -139,9 +139,9 @@ def _logprobs(about: dict[str, Any]) -> list[dict[str, Any]] | None:
 
 
 def _tokens(message: AIMessage) -> Tokens | None:
-    if not message.usage_metadata:
-        return None
     about = message.response_metadata
+    if not (message.usage_metadata and is_reported(message.usage_metadata, about)):
+        return None
     billed = about.get("cost", (about.get("token_usage") or {}).get("cost"))  # OpenRouter's
     tokens: Tokens = dict(message.usage_metadata)
     return tokens | {"cost": billed} if isinstance(billed, int | float) else tokens
