@@ -143,6 +143,11 @@ class BareModel:
         return isinstance(self.llm, BaseChatModel) and bool(self.profile.get("structured_output"))
 
     @property
+    def expects_finish(self) -> bool:
+        """LangChain lets the stream of an OpenAI-compatible server end without a finish reason."""
+        return bool(self.openai) and self.setting("require_finish_signal") is not False
+
+    @property
     def may_reason(self) -> bool:
         is_able = self.profile.get("reasoning_output", True)
         return bool(is_able) and self.setting("reasoning_effort") != "none"

@@ -53,8 +53,10 @@ class LiveTransport:
     async def send(self, request: Request) -> Answered:
         """One attempt."""
         if self._model.uses_openai:  # whose async client belongs to the shared loop
-            return read_output(await on_shared_loop(self._invoke(request)))
-        return read_output(await self._invoke(request))
+            output = await on_shared_loop(self._invoke(request))
+        else:
+            output = await self._invoke(request)
+        return read_output(output, expects_finish=self._model.expects_finish)
 
     async def _invoke(self, request: Request) -> Any:
         config: RunnableConfig = {"metadata": {JUDGE_MARK: True}}

@@ -38,6 +38,7 @@ class Model:
         self.first = self.bare_models[0]
         self.name = self.first.name
         self.uses_openai = any(model.openai for model in self.bare_models)
+        self.expects_finish = any(model.expects_finish for model in self.bare_models)
         self.is_async = all(model.is_async for model in self.bare_models)
         self.takes_images = all(model.takes_images for model in self.bare_models)
         self.suits_schema = any(model.suits_schema for model in self.bare_models)

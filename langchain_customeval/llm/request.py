@@ -12,27 +12,12 @@ from langchain_customeval.core.blocks import Block
 from langchain_customeval.core.messages import calls_of, is_refusal, read_messages
 from langchain_customeval.core.text import as_text
 from langchain_customeval.core.usage import Tokens, is_reported
+from langchain_customeval.llm import finish
 
 _CHARS_PER_TOKEN = 4
 _TOKENS_PER_IMAGE = 1500
 _MOST_TOKENS_PER_IMAGE = 50_000  # gpt-4o-mini's count for a large one
 _MOST_ADDED_TOKENS = 500  # roles, and what a provider writes about a schema
-_FINISH_FIELDS = (
-    "normalized_finish_reason",
-    "finish_reason",
-    "stop_reason",
-    "done_reason",
-    "status",
-)
-_CUT_OFF = frozenset(
-    {"length", "max_tokens", "max_output_tokens", "incomplete", "error"}
-    | {"context_exceeded", "model_context_window_exceeded"}
-)
-_REFUSED = frozenset(
-    {"refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety"}
-    # Gemini's own reasons, which langchain-google-genai 4.3 does not normalise.
-    | {"recitation", "prohibited_content", "blocklist", "spii"}
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +62,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model said, without thinking blocks. This is what the cache keeps."""
+    """What a model said, without thinking blocks. This is what the cache keeps.
+
+    Attributes:
+        cut_off: Why it ended early, if it did: `TOKEN_LIMIT`, `NO_FINISH_REASON`, or else the
+            provider's finish reason.
+    """
 
     text: str
-    cut_off: bool = False
+    cut_off: str | None = None
     refused: bool = False
     model: str | None = None
     logprobs: list[dict[str, Any]] | None = None
@@ -90,20 +80,27 @@ class Reply:
 Answered = tuple[Reply, Tokens | None]
 
 
-def read_output(output: Any) -> Answered:
-    """The reply and the token usage in whatever a model returned."""
+def read_output(output: Any, *, expects_finish: bool = False) -> Answered:
+    """The reply and the token usage in whatever a model returned.
+
+    Args:
+        expects_finish: Whether a stream that ends without a finish reason was cut off.
+    """
     if isinstance(output, dict) and "raw" in output:  # from with_structured_output
         output = output["raw"]
     if not isinstance(output, AIMessage):
         return Reply(as_text(output)), None
     about = output.response_metadata
-    finish = {str(about[name]).lower() for name in _FINISH_FIELDS if name in about}
+    reasons = finish.finish_reasons(about)
+    cut_off = finish.why_cut_off(reasons)
+    if not reasons and expects_finish and finish.is_unfinished_stream(about):
+        cut_off = finish.NO_FINISH_REASON
     text, is_declined = _text_and_refusal(output)
     is_blocked = bool((about.get("prompt_feedback") or {}).get("block_reason"))  # Gemini's
     reply = Reply(
         text,
-        cut_off=bool(finish & _CUT_OFF),
-        refused=is_declined or is_blocked or bool(finish & _REFUSED),
+        cut_off=cut_off,
+        refused=is_declined or is_blocked or finish.is_refused(reasons),
         model=about.get("model_name") or about.get("model"),
         logprobs=_logprobs(about),
         metadata=about.get("provider_metadata"),

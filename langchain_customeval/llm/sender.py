@@ -16,6 +16,7 @@ from langchain_customeval.core.wording import argument
 from langchain_customeval.llm import openai_model
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.errors import ADVICE, RequestError
+from langchain_customeval.llm.finish import TOKEN_LIMIT
 from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.request import Answered, Reply, Request
 from langchain_customeval.llm.scope import current_scope
@@ -161,8 +162,7 @@ class Sender:
         finally:
             paid.add(usage)
             budget.settle(reserved, cost)
-        written = tokens["output_tokens"] if tokens else math.inf
-        if not (reply.cut_off and sent.max_tokens and written > sent.max_tokens / 2):
+        if not (sent.max_tokens and _was_cut_by(sent.max_tokens, reply, tokens)):
             return self._checked(request, reply, tokens)
         if sent.max_tokens != request.max_tokens:
             raise budget.exhausted()
@@ -255,6 +255,13 @@ class Sender:
         if cost and current_scope().batches:
             cost *= BATCH_PRICE
         return Usage(1, tokens["input_tokens"], tokens["output_tokens"], cost)
+
+
+def _was_cut_by(limit: int, reply: Reply, tokens: Tokens | None) -> bool:
+    """A count tells best, as a server may have a lower limit, or a word of its own for ours."""
+    if tokens is None:
+        return reply.cut_off == TOKEN_LIMIT
+    return bool(reply.cut_off and tokens["output_tokens"] > limit / 2)
 
 
 def _settings_to_drop(error: RequestError, request: Request) -> set[str]:

@@ -139,6 +139,6 @@ class Parts:
                 raise unreadable(f"gives no single verdict on {name}")
         except EvaluationError:
             if self._cut_off:
-                raise no_verdict(self._text, True) from None
+                raise no_verdict(self._text, self._cut_off) from None
             raise
         return Verdict(values.pop(), reasoning_in(fields), fields)

@@ -31,6 +31,7 @@ from langchain_customeval.evaluators.judges.parsing.reply_text import (
     with_plain_characters,
 )
 from langchain_customeval.evaluators.judges.parsing.scale import Labels, Range, Scale, unreadable
+from langchain_customeval.llm.finish import NO_FINISH_REASON, TOKEN_LIMIT
 
 # "I'm sorry", "I cannot grade this"
 _DECLINES = re.compile(
@@ -49,13 +50,15 @@ class Verdict:
     fields: dict[str, Any]
 
 
-def read_verdict(reply: str, scale: Scale, *, cut_off: bool = False, graded: str = "") -> Verdict:
+def read_verdict(
+    reply: str, scale: Scale, *, cut_off: str | None = None, graded: str = ""
+) -> Verdict:
     """The judge's own final verdict, or an `EvaluationError` that says why there is none.
 
     Args:
         reply: The whole reply, with any thinking.
         scale: What the judge was asked to answer.
-        cut_off: Whether the reply hit the token limit.
+        cut_off: Why the reply ended early, if it did.
         graded: The text that was graded. A verdict copied from it is not the judge's.
     """
     text = visible_text(reply)
@@ -65,7 +68,7 @@ def read_verdict(reply: str, scale: Scale, *, cut_off: bool = False, graded: str
     for obj in own_objects(text, objects, graded):
         candidates += candidates_in_json(obj, scale)
     if prose.strip():
-        candidates += _own_candidates(prose, scale, graded, cut_off=cut_off)
+        candidates += _own_candidates(prose, scale, graded, cut_off=bool(cut_off))
     if not candidates:
         raise no_verdict(text, cut_off)
     deciding = _deciding_candidates(candidates)
@@ -102,7 +105,7 @@ def _own_candidates(prose: str, scale: Scale, graded: str, *, cut_off: bool) -> 
 
 
 def _may_be_cut(candidate: Candidate, prose: str) -> bool:
-    """In a reply that hit the token limit, a last "Score: 1" may have been "Score: 10"."""
+    """In a reply that was cut off, a last "Score: 1" may have been "Score: 10"."""
     if candidate.weak:
         return True
     is_at_end = re.fullmatch(r"[ .,/-]*", prose[candidate.end :])
@@ -133,16 +136,27 @@ def _line_around(text: str, position: int) -> str:
     return re.split(r"[.!?] ", before)[-1] + after
 
 
-def no_verdict(text: str, cut_off: bool) -> EvaluationError:
+def no_verdict(text: str, cut_off: str | None) -> EvaluationError:
     """Why a reply whose visible text is `text` has no verdict."""
     if cut_off:
-        advice = "The judge's reply was cut off before its verdict. Raise the model's token limit."
-        return EvaluationError(ErrorKind.CUT_OFF, advice)
+        message = f"The judge's reply was cut off before its verdict. {_advice_on(cut_off)}"
+        return EvaluationError(ErrorKind.CUT_OFF, message)
     if not text.strip():
         return EvaluationError(ErrorKind.EMPTY_REPLY, "The judge's reply was empty.")
     if _DECLINES.search(text[:300].replace("’", "'")):
         return EvaluationError(ErrorKind.REFUSAL, f"The judge declined: {text.strip()[:200]}")
     return unreadable("holds no verdict")
+
+
+def _advice_on(cut_off: str) -> str:
+    if cut_off == TOKEN_LIMIT:
+        return "Raise the model's token limit."
+    if cut_off == NO_FINISH_REASON:
+        return (
+            "Its stream ended without a finish reason. If the server never sends one, give the "
+            "model require_finish_signal=False."
+        )
+    return f"The provider ended it with {cut_off!r}. If that recurs, look in the provider's log."
 
 
 def own_objects(text: str, objects: Sequence[JsonObject], graded: str) -> list[JsonObject]:

@@ -1,0 +1,44 @@
+"""How a reply ended, in the words of any provider."""
+
+from collections.abc import Mapping
+from typing import Any
+
+TOKEN_LIMIT = "length"
+NO_FINISH_REASON = "no_finish_reason"
+# The provider's own word comes first, as LangChain normalises each that it does not know to "other".
+_FIELDS = ("finish_reason", "stop_reason", "done_reason", "normalized_finish_reason", "status")
+_NORMAL = frozenset(
+    {"stop", "stop_sequence", "end_turn", "end", "eos", "eos_token"}
+    | {"tool_call", "tool_calls", "tool_use", "function_call"}
+    | {"complete", "completed", "finished", "normal", "ok", "success"}
+)
+_AT_TOKEN_LIMIT = frozenset({"length", "max_tokens", "max_output_tokens", "incomplete"})
+_REFUSED = frozenset(
+    {"refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety"}
+    # Gemini's own reasons, which langchain-google-genai 4.3 does not normalise.
+    | {"recitation", "prohibited_content", "blocklist", "spii"}
+)
+
+
+def finish_reasons(about: Mapping[str, Any]) -> list[str]:
+    """Those that a reply's `response_metadata` states, the most exact first."""
+    stated = (about.get(name) for name in _FIELDS)
+    return [reason.lower() for reason in stated if reason and isinstance(reason, str)]
+
+
+def is_refused(reasons: list[str]) -> bool:
+    return not _REFUSED.isdisjoint(reasons)
+
+
+def why_cut_off(reasons: list[str]) -> str | None:
+    """Servers make up reasons of their own, so any that is not a normal ending is a cut-off."""
+    if not _AT_TOKEN_LIMIT.isdisjoint(reasons):
+        return TOKEN_LIMIT
+    if not reasons or reasons[0] in _NORMAL:
+        return None
+    return reasons[0]
+
+
+def is_unfinished_stream(about: Mapping[str, Any]) -> bool:
+    """For `ChatOpenAI`, whose whole replies have a `finish_reason`, if null, or an `object`."""
+    return "model_provider" in about and "finish_reason" not in about and "object" not in about

@@ -1,0 +1,87 @@
+"""The replies of OpenAI-compatible servers, where they differ from OpenAI's."""
+
+import json
+
+import pytest
+
+from langchain_customeval import RelevanceEvaluator, evaluate
+from tests.providers import PROVIDERS, VERDICT, chat_reply, in_turn, responses_reply
+
+ROW = {"input": "q", "prediction": "a"}
+ROWS = [{"input": "q", "prediction": str(n)} for n in range(20)]
+PROSE = "Excellent.\nScore: 10"
+
+
+def judge_of(server, name="openai", **settings):
+    return RelevanceEvaluator(PROVIDERS[name].build(server.url, **settings))
+
+
+def events(*chunks):
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode()
+
+
+def chunk(text, finish=None):
+    choice = {"index": 0, "delta": {"content": text}, "finish_reason": finish}
+    return {"id": "1", "model": "gpt-4o", "choices": [choice]}
+
+
+@pytest.mark.parametrize(
+    "finish", ["abort", "model_length", "insufficient_system_resource", "error", "other"]
+)
+def test_an_unknown_ending_is_a_cut_off_that_does_not_blame_the_token_limit(endpoint, finish):
+    error = judge_of(endpoint(in_turn(chat_reply(PROSE, finish)))).invoke(ROW)["error"]
+    assert error["kind"] == "cut_off"
+    assert repr(finish) in error["message"]
+    assert "token limit" not in error["message"]
+
+
+@pytest.mark.parametrize("finish", ["stop", "STOP", "eos", "eos_token", "end_turn", "", None])
+def test_a_normal_ending_in_any_servers_words_is_scored(endpoint, finish):
+    assert judge_of(endpoint(in_turn(chat_reply(PROSE, finish)))).invoke(ROW)["score"] == 0.1
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_each_providers_normal_ending_is_scored(endpoint, name):
+    server = endpoint(in_turn(PROVIDERS[name].reply(PROSE)))
+    assert judge_of(server, name).invoke(ROW)["score"] == 0.1
+
+
+def test_a_whole_response_without_a_status_is_scored(endpoint):
+    server = endpoint(in_turn(responses_reply(PROSE) | {"status": None}))
+    assert judge_of(server, "responses").invoke(ROW)["score"] == 0.1
+
+
+def test_a_closed_verdict_stands_whatever_the_ending(endpoint):
+    assert judge_of(endpoint(in_turn(chat_reply(VERDICT, "abort")))).invoke(ROW)["score"] == 0.7
+
+
+def test_a_stream_without_a_finish_reason_is_cut_off_unless_the_user_says_otherwise(endpoint):
+    server = endpoint(in_turn(events(chunk(PROSE))))
+    error = judge_of(server, streaming=True).invoke(ROW)["error"]
+    assert error["kind"] == "cut_off"
+    assert "require_finish_signal=False" in error["message"]
+    trusting = judge_of(server, streaming=True, require_finish_signal=False)
+    assert trusting.invoke(ROW)["score"] == 0.1
+
+
+def test_a_stream_that_repeats_its_finish_reason_is_scored(endpoint):
+    server = endpoint(in_turn(events(chunk(PROSE, "stop"), chunk("", "stop"))))
+    assert judge_of(server, streaming=True).invoke(ROW)["score"] == 0.1
+
+
+def test_a_budget_does_not_raise_its_limit_for_an_aborted_reply(endpoint):
+    server = endpoint(in_turn(chat_reply(PROSE, "abort") | {"usage": None}))
+    evaluate(None, [ROW], [judge_of(server)], max_cost=5)
+    assert len(server.requests) == 1
+
+
+def test_a_reply_cached_without_the_reason_for_its_ending_is_asked_for_again(endpoint):
+    class OlderCache:
+        def get(self, key):
+            return {"text": "Score: 1", "cut_off": False}
+
+        def put(self, key, reply):
+            pass
+
+    llm = PROVIDERS["openai"].build(endpoint(in_turn(chat_reply())).url)
+    assert RelevanceEvaluator(llm, cache=OlderCache()).invoke(ROW)["score"] == 0.7
