@@ -14,7 +14,7 @@ from langchain_customeval._support.compat.langchain import identifying_params
 from langchain_customeval._support.secrets import is_secret_name, remember_secret
 from langchain_customeval.core.spec import describe, digest
 from langchain_customeval.llm import openai_model
-from langchain_customeval.llm.request import Request
+from langchain_customeval.llm.request import SCHEMA_NAME, Request
 from langchain_customeval.llm.vendors import package_classes, vendor_of
 from langchain_customeval.llm.wrappers import AnyRunnable, Inner
 
@@ -142,6 +142,15 @@ class BareModel:
             return True
         return isinstance(self.llm, BaseChatModel) and bool(self.profile.get("structured_output"))
 
+    @cached_property
+    def forced_tool(self) -> str | None:
+        """The tool that the user's `tool_choice` names. Each provider nests it in its own way."""
+        choices = (place.get("tool_choice") or place.get("function_call") for place in self._passed)
+        choice = next(filter(None, choices), None)
+        while isinstance(choice, Mapping):
+            choice = choice.get("name") or choice.get("function") or choice.get("tool")
+        return choice if isinstance(choice, str) else None
+
     @property
     def expects_finish(self) -> bool:
         """LangChain lets the stream of an OpenAI-compatible server end without a finish reason."""
@@ -207,7 +216,7 @@ def _with_schema(llm: BaseChatModel, schema: dict[str, Any]) -> AnyRunnable:
     method = inspect.signature(llm.with_structured_output).parameters.get("method")
     # Not every model can be made to call a tool, which is the other way.
     options = {"method": "json_schema"} if "json_schema" in str(method) else {}
-    titled = {"title": "verdict", "description": "Your verdict.", **schema}
+    titled = {"title": SCHEMA_NAME, "description": "Your verdict.", **schema}
     chain = llm.with_structured_output(titled, include_raw=False, **options)
     first = chain.first if isinstance(chain, RunnableSequence) else None
     return first if isinstance(first, RunnableBinding | BaseChatModel) else llm

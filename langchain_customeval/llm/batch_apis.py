@@ -129,7 +129,7 @@ class OpenAIBatches(BatchAPI):
             return classify(BatchError(error or response.get("body"), response.get("status_code")))
         assert self.model.openai is not None
         try:
-            return _read(openai_result(self.model.openai, response["body"]))
+            return _read(openai_result(self.model.openai, response["body"]), self.model)
         except (ValueError, LookupError, TypeError) as cause:
             return classify(cause)
 
@@ -175,7 +175,7 @@ class AnthropicBatches(BatchAPI):
 
     def _result(self, result: Any) -> Result:
         if result.type == "succeeded":
-            return _read(chat_models.anthropic_result(self.model.llm, result.message))
+            return _read(chat_models.anthropic_result(self.model.llm, result.message), self.model)
         return classify(BatchError(result.model_dump(warnings=False)))
 
 
@@ -186,12 +186,12 @@ def _body(payload: dict[str, Any]) -> dict[str, Any]:
     return body | (payload.get("extra_body") or {})
 
 
-def _read(result: ChatResult) -> Result:
+def _read(result: ChatResult, model: BareModel) -> Result:
     generation = result.generations[0]
     message = generation.message
     about = {**(result.llm_output or {}), **(generation.generation_info or {})}
     message.response_metadata = about | message.response_metadata
-    return read_output(message)
+    return read_output(message, model.forced_tool)
 
 
 def batch_api(model: Model) -> BatchAPI:

@@ -56,7 +56,8 @@ class LiveTransport:
             output = await on_shared_loop(self._invoke(request))
         else:
             output = await self._invoke(request)
-        return read_output(output, expects_finish=self._model.expects_finish)
+        forced_tool = self._model.first.forced_tool
+        return read_output(output, forced_tool, expects_finish=self._model.expects_finish)
 
     async def _invoke(self, request: Request) -> Any:
         config: RunnableConfig = {"metadata": {JUDGE_MARK: True}}

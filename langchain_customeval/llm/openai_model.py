@@ -19,6 +19,7 @@ from langchain_customeval._support.compat.langchain_openai import (
     with_plain_replies,
 )
 from langchain_customeval._support.secrets import remember_secret
+from langchain_customeval.llm.request import SCHEMA_NAME
 
 if TYPE_CHECKING:
     from langchain_openai.chat_models.base import BaseChatOpenAI
@@ -104,7 +105,7 @@ def _with_schema(llm: BaseChatOpenAI, schema: dict[str, Any]) -> BaseChatOpenAI:
     """A copy that asks for JSON of this schema, and returns the reply whatever it holds."""
     spec = {
         "type": "json_schema",
-        "json_schema": {"name": "verdict", "strict": True, "schema": schema},
+        "json_schema": {"name": SCHEMA_NAME, "strict": True, "schema": schema},
     }
     if uses_responses_api(llm):
         return llm.model_copy(

@@ -14,6 +14,8 @@ from langchain_customeval.core.text import as_text
 from langchain_customeval.core.usage import Tokens, is_reported
 from langchain_customeval.llm import finish
 
+SCHEMA_NAME = "verdict"
+"""The name of a request's schema, and so of the tool that a model may give its reply through."""
 _CHARS_PER_TOKEN = 4
 _TOKENS_PER_IMAGE = 1500
 _MOST_TOKENS_PER_IMAGE = 50_000  # gpt-4o-mini's count for a large one
@@ -80,13 +82,18 @@ class Reply:
 Answered = tuple[Reply, Tokens | None]
 
 
-def read_output(output: Any, *, expects_finish: bool = False) -> Answered:
+def read_output(
+    output: Any, forced_tool: str | None = None, *, expects_finish: bool = False
+) -> Answered:
     """The reply and the token usage in whatever a model returned.
 
     Args:
+        forced_tool: A tool of the user's that the model must call, and so gives its reply through.
         expects_finish: Whether a stream that ends without a finish reason was cut off.
     """
     if isinstance(output, dict) and "raw" in output:  # from with_structured_output
+        if output.get("parsed") is not None and (calls := calls_of(output["raw"])):
+            forced_tool = calls[0].name
         output = output["raw"]
     if not isinstance(output, AIMessage):
         return Reply(as_text(output)), None
@@ -95,7 +102,7 @@ def read_output(output: Any, *, expects_finish: bool = False) -> Answered:
     cut_off = finish.why_cut_off(reasons)
     if not reasons and expects_finish and finish.is_unfinished_stream(about):
         cut_off = finish.NO_FINISH_REASON
-    text, is_declined = _text_and_refusal(output)
+    text, is_declined = _text_and_refusal(output, forced_tool)
     is_blocked = bool((about.get("prompt_feedback") or {}).get("block_reason"))  # Gemini's
     reply = Reply(
         text,
@@ -108,7 +115,7 @@ def read_output(output: Any, *, expects_finish: bool = False) -> Answered:
     return reply, _tokens(output)
 
 
-def _text_and_refusal(output: AIMessage) -> tuple[str, bool]:
+def _text_and_refusal(output: AIMessage, forced_tool: str | None) -> tuple[str, bool]:
     """The reply's text, and whether the provider marked it as a refusal."""
     has_calls = output.tool_calls or output.invalid_tool_calls
     # A string is kept whole, as the verdict's own reader deals with inline thinking.
@@ -118,13 +125,14 @@ def _text_and_refusal(output: AIMessage) -> tuple[str, bool]:
     [message] = read_messages(output) or [output]
     text = text or message.text
     if has_calls or not text:
-        text = _arguments_of_last_call(message) or text
+        text = _structured_output(message, forced_tool) or text
     return str(text), is_refusal(message)
 
 
-def _arguments_of_last_call(message: BaseMessage) -> str | None:
-    """Some models give structured output as a tool call."""
-    if not (calls := calls_of(message)):
+def _structured_output(message: BaseMessage, forced_tool: str | None) -> str | None:
+    """Some models give it as a tool call. The arguments of any other call are no reply."""
+    calls = [call for call in calls_of(message) if call.name in (SCHEMA_NAME, forced_tool)]
+    if not calls:
         return None
     arguments = calls[-1].args
     return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

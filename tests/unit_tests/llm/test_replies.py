@@ -85,3 +85,40 @@ def test_a_reply_cached_without_the_reason_for_its_ending_is_asked_for_again(end
 
     llm = PROVIDERS["openai"].build(endpoint(in_turn(chat_reply())).url)
     assert RelevanceEvaluator(llm, cache=OlderCache()).invoke(ROW)["score"] == 0.7
+
+
+GRADE = {"title": "grade", "type": "object", "properties": {"score": {"type": "integer"}}}
+
+
+def calling(text=None, **scores):
+    """A reply that calls each of these tools with its score."""
+    reply = chat_reply(text, "tool_calls")
+    reply["choices"][0]["message"]["tool_calls"] = [
+        {
+            "id": name,
+            "type": "function",
+            "function": {"name": name, "arguments": json.dumps({"score": score})},
+        }
+        for name, score in scores.items()
+    ]
+    return reply
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        (calling(search=5), None),
+        (calling(VERDICT, search=5), 0.7),
+        (calling(verdict=40, search=5), 0.4),
+    ],
+)
+def test_a_call_of_another_tool_is_no_verdict(endpoint, reply, score):
+    assert judge_of(endpoint(in_turn(reply))).invoke(ROW)["score"] == score
+
+
+def test_the_users_own_structured_output_is_the_verdict(endpoint):
+    llm = PROVIDERS["openai"].build(endpoint(in_turn(calling(grade=40))).url)
+    forced = llm.bind_tools([GRADE], tool_choice="grade")
+    parsed = llm.with_structured_output(GRADE, method="function_calling", include_raw=True)
+    assert RelevanceEvaluator(forced).invoke(ROW)["score"] == 0.4
+    assert RelevanceEvaluator(parsed).invoke(ROW)["score"] == 0.4
