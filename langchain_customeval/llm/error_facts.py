@@ -29,6 +29,7 @@ class Facts:
     Attributes:
         error: The exception to show.
         codes: The provider's codes, and the names of the exception's classes.
+        was_answered: Whether it came of a response with the status 200.
         was_retried: Whether it came through the user's own tenacity.
     """
 
@@ -37,6 +38,7 @@ class Facts:
     codes: frozenset[str]
     text: str
     retry_after: float | None
+    was_answered: bool
     was_retried: bool
 
 
@@ -51,12 +53,14 @@ def facts_of(error: BaseException) -> Facts:
     if isinstance(code := getattr(error, "code", None), str):
         codes.add(code)
     named = dict(fields)
+    statuses = _statuses(causes, fields)
     return Facts(
         error,
-        _status(causes, fields),
+        next((status for status in statuses if 400 <= status < 600), None),
         frozenset(codes),
         f"{error} {named.get('param') or ''}",
         _retry_after(causes, named),
+        200 in statuses,
         was_retried,
     )
 
@@ -105,7 +109,7 @@ def _fields(value: Any) -> Iterator[tuple[str, Any]]:
                 yield name, item
 
 
-def _status(causes: list[BaseException], fields: list[tuple[str, Any]]) -> int | None:
+def _statuses(causes: list[BaseException], fields: list[tuple[str, Any]]) -> list[int]:
     holders = [holder for cause in causes for holder in (cause, getattr(cause, "response", None))]
     found = [
         getattr(holder, name, None) for holder in holders for name in ("status_code", "status")
@@ -113,7 +117,7 @@ def _status(causes: list[BaseException], fields: list[tuple[str, Any]]) -> int |
     found += [getattr(cause, "code", None) for cause in causes]
     found += [value for name, value in fields if name in ("code", "HTTPStatusCode")]
     found += map(int, _STATUS_IN_TEXT.findall(str(causes[0])))
-    return next((value for value in found if isinstance(value, int) and 400 <= value < 600), None)
+    return [value for value in found if isinstance(value, int)]
 
 
 def _retry_after(causes: list[BaseException], fields: dict[str, Any]) -> float | None:

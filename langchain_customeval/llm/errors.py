@@ -25,11 +25,13 @@ class RequestError(EvaluationError):
 
     Attributes:
         rejected: Whether the request itself was refused, as for a setting that the model lacks.
+        answered: Whether the server sent a reply that could not be read, which it may bill.
     """
 
     retryable = False
     retry_after: float | None = None
     rejected = False
+    answered = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class _Rule:
     Attributes:
         codes: A pattern for one whole code or class name.
         wording: For a provider that gives two causes the same status and code.
+        advice: In place of that of the `kind`.
     """
 
     kind: ErrorKind
@@ -46,8 +49,11 @@ class _Rule:
     codes: str = ""
     wording: str = ""
     needs_retry_after: bool = False
+    needs_answer: bool = False
     retryable: bool = False
     rejected: bool = False
+    answered: bool = False
+    advice: str = ""
 
     def applies(self, facts: Facts) -> bool:
         if self.statuses and facts.status not in self.statuses:
@@ -56,12 +62,17 @@ class _Rule:
             return False
         if self.needs_retry_after and facts.retry_after is None:
             return False
+        if self.needs_answer and not facts.was_answered:
+            return False
         return not self.wording or bool(re.search(self.wording, facts.text, re.IGNORECASE))
 
 
 _BAD_REQUEST = (None, 400, 422)
+_UNREADABLE = "The judge's server answered in a form that cannot be read. Check the model's URL"
 # The first rule that applies decides: codes, then statuses, with wording only inside a status.
 _RULES = (
+    # It quotes the body, whose words are no error's.
+    _Rule(ErrorKind.PROVIDER_ERROR, codes="NotACompletionError", answered=True, advice=_UNREADABLE),
     # An exhausted quota also arrives as 429, and waiting does not help.
     _Rule(
         ErrorKind.QUOTA,
@@ -129,6 +140,7 @@ _RULES = (
     _Rule(ErrorKind.PROVIDER_ERROR, range(500, 600), retryable=True),
     _Rule(ErrorKind.PROVIDER_ERROR, (409, 424), retryable=True),
     # What is left has no status: a lost connection, or an error inside a stream or a batch.
+    _Rule(ErrorKind.PROVIDER_ERROR, codes="IncompleteStreamError", retryable=True, answered=True),
     _Rule(ErrorKind.RATE_LIMIT, codes=r"\w*RateLimit\w*|rate_limit_\w+", retryable=True),
     _Rule(ErrorKind.TIMEOUT, codes=r"\w*Timeout\w*|timeout_error", retryable=True),
     _Rule(ErrorKind.AUTHENTICATION, codes=r"\w*(Authentication|PermissionDenied)\w*"),
@@ -139,10 +151,11 @@ _RULES = (
     ),
     _Rule(
         ErrorKind.PROVIDER_ERROR,
-        codes=r"\w*(Connection|Transport)Error|ModelAPIError|IncompleteStreamError"
+        codes=r"\w*(Connection|Transport)Error|ModelAPIError"
         r"|(server|api|overloaded)_error|batch_expired|expired",
         retryable=True,
     ),
+    _Rule(ErrorKind.PROVIDER_ERROR, needs_answer=True, answered=True, advice=_UNREADABLE),
     _Rule(ErrorKind.PROVIDER_ERROR),
 )
 
@@ -152,9 +165,10 @@ def classify(error: Exception) -> RequestError:
     facts = facts_of(error)
     rule = next(rule for rule in _RULES if rule.applies(facts))
     cause = f"{type(facts.error).__name__}: {facts.text.strip()[:1000]}".rstrip(": ")
-    result = RequestError(rule.kind, f"{ADVICE[rule.kind]}. {cause}")
+    result = RequestError(rule.kind, f"{rule.advice or ADVICE[rule.kind]}. {cause}")
     result.retry_after = facts.retry_after
     result.rejected = rule.rejected
+    result.answered = rule.answered
     is_worth_waiting = (facts.retry_after or 0) <= LONGEST_WAIT
     result.retryable = rule.retryable and is_worth_waiting and not facts.was_retried
     return result

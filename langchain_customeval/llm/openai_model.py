@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_customeval._support.compat.langchain_openai import (
     keep_logprobs,
-    keeping_filtered_replies,
+    reading_every_reply,
     uses_responses_api,
     with_plain_replies,
 )
@@ -64,8 +64,6 @@ def prepared(
     llm: BaseChatOpenAI, timeout: float, schema: dict[str, Any] | None, *, logprobs: bool
 ) -> BaseChatOpenAI:
     """A copy for the running loop that leaves caching to the judge."""
-    from langchain_openai import AzureChatOpenAI
-
     transport = llm.http_async_client or _transport(asyncio.get_running_loop())
     llm = _with_client_options(llm, transport, timeout=llm.request_timeout or timeout)
     llm = with_plain_replies(llm.model_copy(update={"cache": False}))
@@ -73,7 +71,7 @@ def prepared(
         llm = _with_logprobs(llm)
     if schema:
         llm = _with_schema(llm, schema)
-    return keeping_filtered_replies(llm) if isinstance(llm, AzureChatOpenAI) else llm
+    return reading_every_reply(llm)
 
 
 @cache

@@ -144,7 +144,7 @@ class Sender:
             return self._checked(request, reply, tokens)
         if budget := current_scope().budget:
             return await self._attempt_within(budget, request, paid)
-        reply, tokens = self._counted(request, await transport.send(request), paid)
+        reply, tokens = await self._send_and_count(request, paid)
         return self._checked(request, reply, tokens)
 
     async def _attempt_within(self, budget: Budget, request: Request, paid: Usage) -> Reply | None:
@@ -153,10 +153,11 @@ class Sender:
         usage = Usage()
         cost = 0.0
         try:
-            reply, tokens = self._counted(sent, await self._transport.send(sent), usage)
+            reply, tokens = await self._send_and_count(sent, usage)
             cost = reserved if usage.cost is None else usage.cost
         except RequestError as error:
-            if error.kind is ErrorKind.TIMEOUT:  # The provider goes on, and bills it.
+            # After a timeout the provider goes on, and bills it.
+            if error.answered or error.kind is ErrorKind.TIMEOUT:
                 cost = reserved
             raise
         finally:
@@ -168,6 +169,15 @@ class Sender:
             raise budget.exhausted()
         self._limit = max(self._limit, _LIMIT_GROWTH * sent.max_tokens)
         return None
+
+    async def _send_and_count(self, request: Request, paid: Usage) -> Answered:
+        try:
+            answered = await self._transport.send(request)
+        except RequestError as error:
+            if error.answered:
+                paid.add(Usage(requests=1, cost=None))
+            raise
+        return self._counted(request, answered, paid)
 
     def _counted(self, request: Request, answered: Answered, paid: Usage) -> Answered:
         reply, tokens = answered

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.outputs import ChatResult
 
 if TYPE_CHECKING:  # The SDK is slow to import, and only an OpenAI model needs it.
     from langchain_openai.chat_models.base import BaseChatOpenAI
+
+
+class NotACompletionError(ValueError):
+    """The server answered with success, and with something other than a chat completion."""
+
+    status_code = 200
+
+    def __str__(self) -> str:
+        return f"The server sent {self.args[0]!r:.300}"
 
 
 def uses_responses_api(llm: BaseChatOpenAI) -> bool:
@@ -24,19 +35,49 @@ def openai_result(llm: BaseChatOpenAI, body: dict[str, Any]) -> ChatResult:
         return _construct_lc_result_from_responses_api(
             Response.model_construct(**_with_logprobs(body))
         )
-    return llm._create_chat_result(body)
+    return _chat_result(llm._create_chat_result, body)
 
 
-def keeping_filtered_replies(llm: BaseChatOpenAI) -> BaseChatOpenAI:
-    """A copy that returns what Azure's filter cut. `AzureChatOpenAI` raises, losing its usage."""
+def reading_every_reply(llm: BaseChatOpenAI) -> BaseChatOpenAI:
+    """A copy that reads what LangChain would raise on, or else says that the server did answer."""
+    from langchain_openai import AzureChatOpenAI
     from langchain_openai.chat_models.base import BaseChatOpenAI
 
-    def create(response: Any, generation_info: dict[str, Any] | None = None) -> ChatResult:
-        return BaseChatOpenAI._create_chat_result(llm, response, generation_info)
-
+    create: Callable[..., ChatResult] = llm._create_chat_result
+    if isinstance(llm, AzureChatOpenAI):  # It raises on what its filter cut, losing the usage.
+        create = partial(BaseChatOpenAI._create_chat_result, llm)
     copy = llm.model_copy()
-    vars(copy)["_create_chat_result"] = create
+    vars(copy)["_create_chat_result"] = partial(_chat_result, create)
     return copy
+
+
+def _chat_result(
+    create: Callable[..., ChatResult], response: Any, *others: Any, **named: Any
+) -> ChatResult:
+    """`response` is a dict, the SDK's object, or the text of a body that is not JSON."""
+    if _field(response, "error"):  # which LangChain raises, with the provider's codes
+        return create(response, *others, **named)
+    try:
+        _set_roles(response)
+        result = create(response, *others, **named)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise NotACompletionError(response) from error
+    if not result.generations:
+        raise NotACompletionError(response)
+    return result
+
+
+def _field(response: Any, name: str) -> Any:
+    return response.get(name) if isinstance(response, dict) else getattr(response, name, None)
+
+
+def _set_roles(response: Any) -> None:
+    """Some servers give no role, or their own. LangChain then raises, or drops the usage."""
+    for choice in _field(response, "choices") or ():
+        if isinstance(choice, dict):
+            choice["message"]["role"] = "assistant"
+        else:
+            choice.message.role = "assistant"
 
 
 def with_plain_replies(llm: BaseChatOpenAI) -> BaseChatOpenAI:

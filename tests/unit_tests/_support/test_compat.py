@@ -13,6 +13,7 @@ from langchain_openai import ChatOpenAI
 from langchain_customeval._support.compat import langchain as lc
 from langchain_customeval._support.compat import langsmith as ls
 from langchain_customeval._support.compat.langchain_openai import (
+    reading_every_reply,
     uses_responses_api,
     with_plain_replies,
 )
@@ -60,6 +61,12 @@ def test_a_subclass_that_reads_replies_itself_keeps_the_sdks_objects(endpoint):
     server = endpoint(lambda request: completion("Yes."))
     llm = Shouting(model="m", api_key="none", base_url=server.url)
     assert run_sync(with_plain_replies(llm).ainvoke("q")).content == "YES."
+
+
+def test_a_copy_reads_a_reply_without_a_role(endpoint):
+    server = endpoint(lambda request: completion("", message={"content": "Yes."}))
+    llm = ChatOpenAI(model="m", api_key="none", base_url=server.url)
+    assert reading_every_reply(llm).invoke("q").content == "Yes."
 
 
 def test_structured_output_is_marked_on_its_run(endpoint):

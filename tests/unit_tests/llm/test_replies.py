@@ -122,3 +122,40 @@ def test_the_users_own_structured_output_is_the_verdict(endpoint):
     parsed = llm.with_structured_output(GRADE, method="function_calling", include_raw=True)
     assert RelevanceEvaluator(forced).invoke(ROW)["score"] == 0.4
     assert RelevanceEvaluator(parsed).invoke(ROW)["score"] == 0.4
+
+
+@pytest.mark.parametrize("name", ["openai", "azure"])
+@pytest.mark.parametrize("role", [{}, {"role": None}, {"role": "model"}])
+def test_a_reply_is_read_and_counted_whatever_its_role(endpoint, name, role):
+    reply = chat_reply()
+    reply["choices"][0]["message"] = {"content": VERDICT, **role}
+    result = judge_of(endpoint(in_turn(reply)), name).invoke(ROW)
+    assert result["score"] == 0.7
+    assert result["usage"]["cost"] == pytest.approx(0.0035)
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("openai", chat_reply(choices=[])),
+        ("openai", chat_reply(choices=None)),
+        ("openai", chat_reply(choices=[{"text": "It is too long."}])),
+        ("openai", b"<html>Please log in</html>"),
+        ("responses", responses_reply() | {"output": 3}),
+    ],
+)
+def test_an_answer_that_cannot_be_read_counts_against_max_cost(endpoint, name, body):
+    server = endpoint(in_turn(body))
+    judge = judge_of(server, name)
+    experiment = evaluate(None, ROWS, [judge], max_cost=0.02)
+    assert experiment.stopped.kind == "budget"
+    assert experiment.usage.requests == len(server.requests)
+    assert experiment.usage.cost is None
+    assert "answered in a form that cannot be read" in judge.invoke(ROW)["error"]["message"]
+
+
+def test_an_error_inside_a_success_is_not_billed(endpoint):
+    server = endpoint(in_turn({"error": "Unexpected endpoint"}))
+    result = judge_of(server).invoke(ROW)
+    assert "Unexpected endpoint" in result["error"]["message"]
+    assert result["usage"]["requests"] == 0
