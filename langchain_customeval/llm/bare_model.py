@@ -204,7 +204,7 @@ class BareModel:
             llm = llm.model_copy(update={self.limit_field: limit})
         schema = request.schema if with_schema else None
         if self.openai:
-            return openai_model.prepared(llm, timeout, schema, logprobs=request.logprobs)
+            return openai_model.prepared(llm, timeout, schema, request)
         if schema and isinstance(llm, BaseChatModel):
             return _with_schema(llm, schema)
         prepared: AnyRunnable = llm

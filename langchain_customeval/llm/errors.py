@@ -7,6 +7,8 @@ from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.llm.error_facts import Facts, facts_of
 
 LONGEST_WAIT = 120.0
+EMPTY_STREAM = "No generations found in stream"
+"""All that LangChain says of a body that is not a stream, such as an error in JSON."""
 ADVICE = {
     ErrorKind.AUTHENTICATION: "The judge's provider refused the API key",
     ErrorKind.UNKNOWN_MODEL: "The judge's provider does not know this model or URL",
@@ -140,6 +142,7 @@ _RULES = (
     _Rule(ErrorKind.PROVIDER_ERROR, range(500, 600), retryable=True),
     _Rule(ErrorKind.PROVIDER_ERROR, (409, 424), retryable=True),
     # What is left has no status: a lost connection, or an error inside a stream or a batch.
+    _Rule(ErrorKind.PROVIDER_ERROR, wording=EMPTY_STREAM, rejected=True, answered=True),
     _Rule(ErrorKind.PROVIDER_ERROR, codes="IncompleteStreamError", retryable=True, answered=True),
     _Rule(ErrorKind.RATE_LIMIT, codes=r"\w*RateLimit\w*|rate_limit_\w+", retryable=True),
     _Rule(ErrorKind.TIMEOUT, codes=r"\w*Timeout\w*|timeout_error", retryable=True),

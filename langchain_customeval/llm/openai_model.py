@@ -19,7 +19,7 @@ from langchain_customeval._support.compat.langchain_openai import (
     with_plain_replies,
 )
 from langchain_customeval._support.secrets import remember_secret
-from langchain_customeval.llm.request import SCHEMA_NAME
+from langchain_customeval.llm.request import SCHEMA_NAME, Request
 
 if TYPE_CHECKING:
     from langchain_openai.chat_models.base import BaseChatOpenAI
@@ -61,13 +61,18 @@ def _with_client_options(
 
 
 def prepared(
-    llm: BaseChatOpenAI, timeout: float, schema: dict[str, Any] | None, *, logprobs: bool
+    llm: BaseChatOpenAI, timeout: float, schema: dict[str, Any] | None, request: Request
 ) -> BaseChatOpenAI:
     """A copy for the running loop that leaves caching to the judge."""
     transport = llm.http_async_client or _transport(asyncio.get_running_loop())
     llm = _with_client_options(llm, transport, timeout=llm.request_timeout or timeout)
-    llm = with_plain_replies(llm.model_copy(update={"cache": False}))
-    if logprobs:
+    update = {"cache": False}
+    if not request.stream:
+        update["streaming"] = False
+    if request.stream_usage and llm.stream_usage is None:  # LangChain asks only OpenAI for it.
+        update["stream_usage"] = True
+    llm = with_plain_replies(llm.model_copy(update=update))
+    if request.logprobs:
         llm = _with_logprobs(llm)
     if schema:
         llm = _with_schema(llm, schema)

@@ -35,6 +35,8 @@ class Request:
         draw: The number of the repeat and of the sample, each of which is asked afresh.
         temperature: False leaves out the model's temperature.
         max_tokens: A limit on the reply, where the model's own is higher.
+        stream: False asks for the whole reply, from a model that is set to stream.
+        stream_usage: Whether a stream is asked to report its tokens.
     """
 
     prompt: PromptValue
@@ -46,11 +48,20 @@ class Request:
     draw: tuple[int, int] = (0, 0)
     temperature: bool = True
     max_tokens: int | None = None
+    stream: bool = True
+    stream_usage: bool = True
 
     @property
     def settings(self) -> Hashable:
         """Requests with the same settings can go to the same prepared model."""
-        return id(self.schema), self.logprobs, self.temperature, self.max_tokens
+        return (
+            id(self.schema),
+            self.logprobs,
+            self.temperature,
+            self.max_tokens,
+            self.stream,
+            self.stream_usage,
+        )
 
     def foreseen_tokens(self) -> Tokens:
         sent = len(self.text) // _CHARS_PER_TOKEN + len(self.images) * _TOKENS_PER_IMAGE

@@ -15,7 +15,7 @@ from langchain_customeval.core.usage import Tokens, Usage
 from langchain_customeval.core.wording import argument
 from langchain_customeval.llm import openai_model
 from langchain_customeval.llm.budget import Budget
-from langchain_customeval.llm.errors import ADVICE, RequestError
+from langchain_customeval.llm.errors import ADVICE, EMPTY_STREAM, RequestError
 from langchain_customeval.llm.finish import TOKEN_LIMIT
 from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.request import Answered, Reply, Request
@@ -34,6 +34,8 @@ _OPTIONAL = {
     "logprobs": re.compile(r"logprobs", re.IGNORECASE),
     "schema": re.compile(r"response_format|schema|tool_?choice|output_?config|\.format", re.I),
     "max_tokens": re.compile(r"max_?(?:completion_|output_?)?tokens", re.IGNORECASE),
+    "stream": re.compile(EMPTY_STREAM),
+    "stream_usage": re.compile(r"stream_options|include_usage", re.IGNORECASE),
 }
 _logger = logging.getLogger("langchain_customeval")
 
@@ -127,6 +129,8 @@ class Sender:
             logprobs=request.logprobs and "logprobs" not in refused,
             temperature="temperature" not in refused,
             max_tokens=max_tokens,
+            stream="stream" not in refused,
+            stream_usage="stream_usage" not in refused,
         )
 
     @property

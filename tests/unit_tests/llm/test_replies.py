@@ -159,3 +159,50 @@ def test_an_error_inside_a_success_is_not_billed(endpoint):
     result = judge_of(server).invoke(ROW)
     assert "Unexpected endpoint" in result["error"]["message"]
     assert result["usage"]["requests"] == 0
+
+
+def streamed(request):
+    """A server that only streams, and reports tokens if it is asked to."""
+    assert request.body["stream"]
+    chunks = [chunk(VERDICT), chunk("", "stop")]
+    if request.body.get("stream_options") == {"include_usage": True}:
+        chunks.append(chat_reply(choices=[]))
+    return events(*chunks)
+
+
+def test_a_streaming_judge_reports_its_cost(endpoint):
+    result = judge_of(endpoint(streamed), streaming=True).invoke(ROW)
+    assert result["score"] == 0.7
+    assert result["usage"]["cost"] == pytest.approx(0.0035)
+
+
+def test_a_server_that_rejects_stream_options_is_asked_without(endpoint):
+    def answer(request):
+        if "stream_options" in request.body:
+            return 400, {"error": {"message": "Unknown field: stream_options"}}
+        return streamed(request)
+
+    server = endpoint(answer)
+    judge = judge_of(server, streaming=True)
+    assert [judge.invoke(ROW)["score"] for _ in range(2)] == [0.7, 0.7]
+    assert ["stream_options" in sent.body for sent in server.requests] == [True, False, False]
+    assert "response_format" in server.requests[-1].body
+
+
+def test_an_error_in_place_of_a_stream_keeps_its_text(endpoint):
+    server = endpoint(in_turn({"error": {"message": "Wrong key", "code": "invalid_api_key"}}))
+    error = judge_of(server, streaming=True).invoke(ROW)["error"]
+    assert error["kind"] == "authentication"
+    assert "Wrong key" in error["message"]
+
+
+def test_an_error_inside_a_stream_keeps_its_text(endpoint, waits):
+    server = endpoint(in_turn(events(chunk(PROSE), {"error": {"message": "boom", "code": 502}})))
+    assert "boom" in judge_of(server, streaming=True).invoke(ROW)["error"]["message"]
+
+
+def test_a_server_that_does_not_stream_is_asked_for_whole_replies(endpoint):
+    server = endpoint(in_turn(chat_reply()))
+    judge = judge_of(server, streaming=True)
+    assert [judge.invoke(ROW)["score"] for _ in range(2)] == [0.7, 0.7]
+    assert [sent.body["stream"] for sent in server.requests] == [True, False, False]
