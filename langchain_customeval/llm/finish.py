@@ -1,11 +1,12 @@
 """How a reply ended, in the words of any provider."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 TOKEN_LIMIT = "length"
 NO_FINISH_REASON = "no_finish_reason"
-# The provider's own word comes first, as LangChain normalises each that it does not know to "other".
+# The provider's own word comes first, as LangChain normalises an unknown one to "other".
 _FIELDS = ("finish_reason", "stop_reason", "done_reason", "normalized_finish_reason", "status")
 _NORMAL = frozenset(
     {"stop", "stop_sequence", "end_turn", "end", "eos", "eos_token"}
@@ -23,7 +24,15 @@ _REFUSED = frozenset(
 def finish_reasons(about: Mapping[str, Any]) -> list[str]:
     """Those that a reply's `response_metadata` states, the most exact first."""
     stated = (about.get(name) for name in _FIELDS)
-    return [reason.lower() for reason in stated if reason and isinstance(reason, str)]
+    return [_once(reason.lower()) for reason in stated if reason and isinstance(reason, str)]
+
+
+def _once(reason: str) -> str:
+    """LangChain joins the reasons of a stream's chunks, so one sent twice is "stopstop"."""
+    if reason in _NORMAL:
+        return reason
+    repeated = re.fullmatch(r"(.+?)\1+", reason)
+    return repeated[1] if repeated else reason
 
 
 def is_refused(reasons: list[str]) -> bool:
