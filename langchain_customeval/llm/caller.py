@@ -104,8 +104,6 @@ class Caller:
 def _from_cache(kept: dict[str, Any] | None, read: Callable[[Reply], T]) -> Outcome[T] | None:
     if kept is None:
         return None
-    if isinstance(kept.get("cut_off"), bool):  # an older form, which may hide a cut-off
-        return None
     try:
         reply = Reply(**kept)
         return Outcome(read(reply), reply=reply, cached=True)

@@ -48,6 +48,18 @@ def why_cut_off(reasons: list[str]) -> str | None:
     return reasons[0]
 
 
+def advice_on(cut_off: str) -> str:
+    """What to do about a reply that was cut off for this reason."""
+    if cut_off == TOKEN_LIMIT:
+        return "Raise the model's token limit."
+    if cut_off == NO_FINISH_REASON:
+        return (
+            "Its stream ended without a finish reason. If the server never sends one, give the "
+            "model require_finish_signal=False."
+        )
+    return f"The provider ended it with {cut_off!r}. If that recurs, look in the provider's log."
+
+
 def is_unfinished_stream(about: Mapping[str, Any]) -> bool:
     """For `ChatOpenAI`, whose whole replies have a `finish_reason`, if null, or an `object`."""
     return "model_provider" in about and "finish_reason" not in about and "object" not in about

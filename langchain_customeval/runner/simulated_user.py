@@ -18,6 +18,7 @@ from langchain_customeval.evaluators.judges.judge import Answer, Judge, Question
 from langchain_customeval.evaluators.judges.parsing.reply_text import json_objects, visible_text
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, load
 from langchain_customeval.llm.cache import ReplyCache
+from langchain_customeval.llm.finish import advice_on
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 
@@ -159,7 +160,9 @@ def is_waiting(reply: str) -> bool:
 
 def _read_move(reply: Reply, *, must_answer: bool) -> Move:
     if reply.cut_off:
-        raise EvaluationError(ErrorKind.CUT_OFF, "Its reply was cut off. Raise its token limit.")
+        raise EvaluationError(
+            ErrorKind.CUT_OFF, f"Its reply was cut off. {advice_on(reply.cut_off)}"
+        )
     text = visible_text(reply.text).strip()
     found: list[dict[str, Any]] = [match.value for match in json_objects(text)]
     fields = found[-1] if found else {"status": "continue", "message": text}

@@ -5,7 +5,7 @@ from itertools import product
 
 from langchain_customeval.evaluators.heuristics.units import Unit
 
-# For each kind of quantity, the size of each of its units, by their names in `units.py`.
+# For each kind of quantity, the size of each of its units, by their names in `unit_names.py`.
 _SIZES: list[dict[str, float]] = [
     {"nm": 1e-9, "μm": 1e-6, "mm": 1e-3, "cm": 0.01, "m": 1, "km": 1000, "inch": 0.0254,
      "foot": 0.3048, "yard": 0.9144, "mile": 1609.344, "nautical mile": 1852},

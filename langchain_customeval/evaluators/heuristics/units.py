@@ -3,134 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-# Each unit, with its spellings. One that stands under several units may mean any of them.
-# An underscore stands for the space or hyphen in a name of several words.
-_MEASURES = {
-    "nm": "nm nanometer nanometre",
-    "μm": "μm micron micrometer micrometre",
-    "mm": "mm millimeter millimetre",
-    "cm": "cm centimeter centimetre",
-    "m": "m meter metre",
-    "km": "km kilometer kilometre",
-    "inch": "in inch inches",
-    "foot": "ft foot feet",
-    "yard": "yd yard",
-    "mile": "mi mile",
-    "nautical mile": "nmi nautical_mile",
-    "light year": "ly light_year lightyear",
-    "acre": "acre",
-    "hectare": "ha hectare",
-    "μg": "μg mcg microgram",
-    "mg": "mg milligram",
-    "g": "g gram gramme",
-    "kg": "kg kilo kilogram",
-    "ton": "ton tonne",
-    "ounce": "oz ounce",
-    "lb": "lb pound",
-    "ml": "ml milliliter millilitre",
-    "l": "l L liter litre",
-    "teaspoon": "tsp teaspoon",
-    "tablespoon": "tbsp tablespoon",
-    "cup": "cup",
-    "pint": "pint",
-    "quart": "qt quart",
-    "gallon": "gal gallon",
-    "ns": "ns nanosecond",
-    "μs": "μs microsecond",
-    "ms": "ms millisecond",
-    "s": "s sec second",
-    "minute": "m min minute",
-    "hour": "h hr hour",
-    "day": "day",
-    "week": "wk week",
-    "month": "mo month",
-    "year": "yr year annum",
-    "decade": "decade",
-    "century": "century centuries",
-    "millennium": "millennium millennia",
-    "BC": "bc bce",
-    "AD": "AD CE",
-    "°C": "C celsius centigrade ° deg degree",
-    "°F": "F fahrenheit ° deg degree",
-    "K": "K kelvin",
-    "angular degree": "° deg degree",
-    "radian": "rad radian",
-    "knot": "knot",
-    "N": "N newton",
-    "J": "J joule",
-    "kJ": "kj kilojoule",
-    "cal": "cal calorie",
-    "kcal": "kcal kilocalorie calorie",
-    "Wh": "Wh watt_hour",
-    "kWh": "kwh kw_h kilowatt_hour",
-    "MWh": "MWh megawatt_hour",
-    "GWh": "gwh gigawatt_hour",
-    "mAh": "mah milliamp_hour",
-    "Ah": "Ah amp_hour ampere_hour",
-    "Nm": "Nm N_m newton_meter newton_metre",
-    "mW": "mW milliwatt",
-    "W": "W watt",
-    "kW": "kw kilowatt",
-    "MW": "MW megawatt",
-    "GW": "GW gigawatt",
-    "hp": "hp horsepower",
-    "mV": "mV millivolt",
-    "V": "V volt",
-    "kV": "kV kilovolt",
-    "mA": "mA milliamp",
-    "A": "A amp ampere",
-    "ohm": "Ω ohm",
-    "Hz": "hz hertz",
-    "kHz": "khz kilohertz",
-    "MHz": "mhz megahertz",
-    "GHz": "ghz gigahertz",
-    "Pa": "Pa pascal",
-    "kPa": "kpa kilopascal",
-    "atm": "atm",
-    "psi": "psi",
-    "mol": "mol mole",
-    "mmol": "mmol millimole",
-    "bit": "bit bps",
-    "byte": "byte",
-    "kB": "kB KB kb kilobyte",
-    "MB": "MB mb megabyte",
-    "GB": "GB gb gigabyte",
-    "TB": "TB tb terabyte",
-    "KiB": "kib kibibyte",
-    "MiB": "mib mebibyte",
-    "GiB": "gib gibibyte",
-    "TiB": "tib tebibyte",
-    "kbit": "Kb kb kbit kilobit",
-    "Mbit": "Mb mb mbit megabit",
-    "Gbit": "Gb gb gbit gigabit",
-    "Tbit": "Tb tb tbit terabit",
-    "percent": "% percent",
-    "percentage point": "pp percentage_point",
-    "basis point": "bp bps basis_point",
-    "per mille": "‰ permille",
-    "ppm": "ppm",
-    "ppb": "ppb",
-}
-_CURRENCIES = {
-    "USD": "$ US$ USD usd dollar us_dollar u.s._dollar american_dollar",
-    "CAD": "$ C$ CA$ CAD dollar canadian_dollar",
-    "AUD": "$ A$ AU$ AUD dollar australian_dollar",
-    "NZD": "$ NZ$ NZD dollar new_zealand_dollar",
-    "HKD": "$ HK$ HKD dollar hong_kong_dollar",
-    "SGD": "$ S$ SGD dollar singapore_dollar",
-    "MXN": "$ MX$ MXN peso",
-    "BRL": "R$ BRL reais",
-    "EUR": "€ EUR eur euro",
-    "GBP": "£ GBP gbp pound british_pound",
-    "JPY": "¥ JPY yen",
-    "CNY": "¥ CNY RMB yuan",
-    "INR": "₹ INR Rs rupee",
-    "CHF": "CHF franc",
-    "KRW": "₩ KRW",
-    "RUB": "₽ RUB ruble rouble",
-    "cent": "¢ cent",
-    "penny": "cent penny pennies pence",
-}
+from langchain_customeval.evaluators.heuristics.unit_names import CURRENCIES, MEASURES
+
 _SPEEDS = {"mph": ("mile", "hour"), "kph": ("km", "hour"), "kmh": ("km", "hour")}
 _LENGTHS = frozenset({"mm", "cm", "m", "km", "inch", "foot", "yard", "mile", "nautical mile"})
 # "30 miles per day" is rather a day's distance than a speed.
@@ -146,7 +20,7 @@ _CURRENCY_CHARS = 6
 _SQUARE = r"(?:(?:square|sq\.?|cubic) )?"
 _LONG_NAMES = "|".join(
     re.escape(spelling).replace("_", "[ -]")
-    for spellings in (_MEASURES | _CURRENCIES).values()
+    for spellings in (MEASURES | CURRENCIES).values()
     for spelling in spellings.split()
     if "_" in spelling
 )
@@ -187,8 +61,8 @@ def _by_spelling(units: dict[str, str]) -> dict[str, frozenset[str]]:
     return meanings
 
 
-_ANY_UNIT = _by_spelling(_MEASURES | _CURRENCIES)
-_CURRENCY = _by_spelling(_CURRENCIES)
+_ANY_UNIT = _by_spelling(MEASURES | CURRENCIES)
+_CURRENCY = _by_spelling(CURRENCIES)
 
 
 @dataclass(frozen=True)

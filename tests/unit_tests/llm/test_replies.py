@@ -75,18 +75,6 @@ def test_a_budget_does_not_raise_its_limit_for_an_aborted_reply(endpoint):
     assert len(server.requests) == 1
 
 
-def test_a_reply_cached_without_the_reason_for_its_ending_is_asked_for_again(endpoint):
-    class OlderCache:
-        def get(self, key):
-            return {"text": "Score: 1", "cut_off": False}
-
-        def put(self, key, reply):
-            pass
-
-    llm = PROVIDERS["openai"].build(endpoint(in_turn(chat_reply())).url)
-    assert RelevanceEvaluator(llm, cache=OlderCache()).invoke(ROW)["score"] == 0.7
-
-
 GRADE = {"title": "grade", "type": "object", "properties": {"score": {"type": "integer"}}}
 
 

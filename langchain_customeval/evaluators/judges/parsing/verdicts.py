@@ -31,7 +31,7 @@ from langchain_customeval.evaluators.judges.parsing.reply_text import (
     with_plain_characters,
 )
 from langchain_customeval.evaluators.judges.parsing.scale import Labels, Range, Scale, unreadable
-from langchain_customeval.llm.finish import NO_FINISH_REASON, TOKEN_LIMIT
+from langchain_customeval.llm.finish import advice_on
 
 # "I'm sorry", "I cannot grade this"
 _DECLINES = re.compile(
@@ -139,24 +139,13 @@ def _line_around(text: str, position: int) -> str:
 def no_verdict(text: str, cut_off: str | None) -> EvaluationError:
     """Why a reply whose visible text is `text` has no verdict."""
     if cut_off:
-        message = f"The judge's reply was cut off before its verdict. {_advice_on(cut_off)}"
+        message = f"The judge's reply was cut off before its verdict. {advice_on(cut_off)}"
         return EvaluationError(ErrorKind.CUT_OFF, message)
     if not text.strip():
         return EvaluationError(ErrorKind.EMPTY_REPLY, "The judge's reply was empty.")
     if _DECLINES.search(text[:300].replace("’", "'")):
         return EvaluationError(ErrorKind.REFUSAL, f"The judge declined: {text.strip()[:200]}")
     return unreadable("holds no verdict")
-
-
-def _advice_on(cut_off: str) -> str:
-    if cut_off == TOKEN_LIMIT:
-        return "Raise the model's token limit."
-    if cut_off == NO_FINISH_REASON:
-        return (
-            "Its stream ended without a finish reason. If the server never sends one, give the "
-            "model require_finish_signal=False."
-        )
-    return f"The provider ended it with {cut_off!r}. If that recurs, look in the provider's log."
 
 
 def own_objects(text: str, objects: Sequence[JsonObject], graded: str) -> list[JsonObject]:
