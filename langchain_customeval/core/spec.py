@@ -22,6 +22,7 @@ from langchain_core.prompts import ChatPromptTemplate, StringPromptTemplate
 from langchain_core.runnables import Runnable
 from pydantic import BaseModel
 
+from langchain_customeval._support.closures import closure_of
 from langchain_customeval._support.compat.langchain import identifying_params
 from langchain_customeval._support.secrets import is_secret_name, redact
 from langchain_customeval._support.user_code import is_users_code
@@ -100,6 +101,8 @@ class _Describer:
     def __init__(self) -> None:
         self._ancestor_ids: list[int] = []
         self._values_left = _MOST_VALUES
+        # In a large program many paths lead to one helper, and their number grows exponentially.
+        self._functions: dict[FunctionType, tuple[int, Any]] = {}
 
     def describe(self, value: Any) -> Any:
         if isinstance(value, enum.Enum):
@@ -139,7 +142,7 @@ class _Describer:
         if inspect.ismethod(value):
             return {"method": value.__name__, "object": self.describe(value.__self__)}
         if inspect.isfunction(value):
-            return self._function(value)
+            return self._remembered_function(value)
         if inspect.isbuiltin(value) or isinstance(value, ModuleType):
             return value.__name__
         if type(value).__name__ == "Pattern":
@@ -165,6 +168,14 @@ class _Describer:
         state = _state_of(cls)
         return {name: part for name, part in code.items() if name not in state}
 
+    def _remembered_function(self, function: FunctionType) -> Any:
+        """It is described again only nearer the top, where `_DEEPEST` cuts off less of it."""
+        depth = len(self._ancestor_ids)
+        known = self._functions.get(function)
+        if known is None or depth < known[0]:
+            known = self._functions[function] = (depth, self._function(function))
+        return known[1]
+
     def _function(self, function: FunctionType) -> Any:
         wrapped = inspect.unwrap(function)
         if wrapped is not function and not _is_users_function(function):  # a library's decorator
@@ -172,7 +183,7 @@ class _Describer:
         code, source = function.__code__, source_of(function)
         reads = source.reads if source else frozenset(code.co_names)
         if function not in _first_seen:
-            _first_seen[function] = self._variables(_closure(function))
+            _first_seen[function] = self._variables(closure_of(function))
         uses = dict(_first_seen[function])
         if _is_users_function(function):
             uses |= self._variables(_globals_read(function, reads))
@@ -252,16 +263,6 @@ def _is_users_module(value: Any) -> bool:
     # A package without __init__.py has a path and no file, and a built-in module has neither.
     place = vars(value).get("__file__") or next(iter(vars(value).get("__path__", ())), None)
     return place is not None and is_users_code(value.__name__, place)
-
-
-def _closure(function: FunctionType) -> dict[str, Any]:
-    values = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            values[name] = cell.cell_contents
-        except ValueError:  # not assigned yet
-            continue
-    return values
 
 
 def _attributes(value: Any) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 import importlib
 import json
+import runpy
 import threading
 
 import pytest
 from langchain_openai import ChatOpenAI
 
 import langchain_customeval as ce
+from langchain_customeval.core.spec import describe
 from langchain_customeval.core.spec_changes import changes, unknown_parts
 
 LIMIT = 5
@@ -123,3 +125,22 @@ def test_a_value_reached_through_the_users_own_module_counts(tmp_path, monkeypat
     assert changes(before, ce.as_evaluator(checks.check).spec) == []
     checks.own_prompts.WORD = "b"
     assert "own_prompts.WORD" in changes(before, ce.as_evaluator(checks.check).spec)[0]
+
+
+def program_with_shared_helpers(path, result):
+    """Each function calls the next four, so over 200,000 paths lead to the last."""
+    lines = []
+    for number in range(19):
+        calls = [f"step_{later}()" for later in range(number + 1, min(number + 5, 20))]
+        lines.append(f"def step_{number}(): return {' + '.join(calls)}")
+    path.write_text("\n".join([*lines, f"def step_19(): return {result}"]))
+    return runpy.run_path(str(path))["step_0"]
+
+
+def test_a_helper_that_many_functions_share_is_described_and_its_change_seen(tmp_path):
+    old = describe(program_with_shared_helpers(tmp_path / "old.py", 1))
+    same = describe(program_with_shared_helpers(tmp_path / "same.py", 1))
+    new = describe(program_with_shared_helpers(tmp_path / "new.py", 2))
+    assert list(unknown_parts(old)) == []
+    assert old == same
+    assert old != new
