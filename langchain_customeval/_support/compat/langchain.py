@@ -12,6 +12,8 @@ from langchain_core.tracers.context import tracing_v2_callback_var
 from langchain_core.tracers.langchain import LangChainTracer
 from langsmith import RunTree
 
+from langchain_customeval._support.closures import closure_of
+
 if TYPE_CHECKING:
     from langchain_classic.smith import RunEvalConfig
     from langsmith.evaluation import EvaluationResult, RunEvaluator
@@ -28,11 +30,15 @@ context_tracer = tracing_v2_callback_var
 _STEP_FIELDS = (
     *("steps", "steps__", "mapper", "bound", "runnable", "runnables", "fallbacks"),
     *("branches", "default", "nodes", "builder", "tools", "tools_by_name"),
+    *("func", "_wrap_tool_call", "__wrapped__"),
 )
+_AGENT_FACTORY = "langchain.agents.factory"
+# What middleware inherits where it has only the async form of a hook. These raise.
+_MISSING_SYNC_HOOKS = ("AgentMiddleware.wrap_model_call", "AgentMiddleware.wrap_tool_call")
 
 
 def has_async_only_step(runnable: object) -> bool:
-    """Whether a Runnable holds, at any depth, a function or a tool that has no sync form."""
+    """Whether a Runnable holds, at any depth, a function, tool or middleware with no sync form."""
     pending = [runnable]
     seen = {}  # by id, and held so that no id is reused
     while pending:
@@ -47,7 +53,7 @@ def has_async_only_step(runnable: object) -> bool:
         elif _is_async_only(part):
             return True
         else:
-            pending += _step_fields(part)
+            pending += _step_fields(part) + _agent_hooks(part)
     return False
 
 
@@ -58,7 +64,16 @@ def _step_fields(part: object) -> list[object]:
     return [getattr(part, name) for name in names]
 
 
+def _agent_hooks(part: object) -> list[object]:
+    """`create_agent` keeps its middleware's hooks only in the closures of its own functions."""
+    if not inspect.isfunction(part) or part.__module__ != _AGENT_FACTORY:
+        return []
+    return list(closure_of(part).values())
+
+
 def _is_async_only(part: object) -> bool:
+    if inspect.ismethod(part):
+        return getattr(part, "__qualname__", None) in _MISSING_SYNC_HOOKS
     fields = getattr(part, "__dict__", {})
     has_async_form = any(fields.get(name) for name in ("afunc", "coroutine", "_atransform"))
     return has_async_form and not any(fields.get(name) for name in ("func", "_transform"))

@@ -1,6 +1,13 @@
+import threading
+
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ToolRetryMiddleware, wrap_model_call
+from langchain.agents.middleware import (
+    ModelRetryMiddleware,
+    ToolRetryMiddleware,
+    wrap_model_call,
+    wrap_tool_call,
+)
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -74,7 +81,7 @@ def test_a_graph_with_an_async_router_runs_its_nodes_once():
     assert ran == [1]
 
 
-def test_async_middleware_that_fails_first_is_run_again_and_leaves_no_failed_step():
+def test_async_middleware_leaves_no_failed_step():
     @wrap_model_call
     async def pass_on(request, handler):
         return await handler(request)
@@ -95,3 +102,37 @@ def test_an_async_step_that_is_chosen_late_is_a_crash_and_repeats_nothing(has_fa
     row = only_row(RunnableLambda(lambda value: ran.append(value)) | chooser)
     assert "Use aevaluate" in row.error
     assert len(ran) == 1
+
+
+@pytest.mark.parametrize(
+    ("retry", "hook"),
+    [(ModelRetryMiddleware, wrap_model_call), (ToolRetryMiddleware, wrap_tool_call)],
+)
+def test_async_middleware_runs_although_the_one_before_it_swallows_errors(retry, hook):
+    paid = []
+
+    async def pass_on(request, handler):
+        return await handler(request)
+
+    refund = tool("refund", description="Pays money back.")(lambda: paid.append(1))
+    agent = create_agent(
+        CallsRefundOnce(), [refund], middleware=[retry(max_retries=0), hook(pass_on)]
+    )
+    row = only_row(agent, [ce.ToolCallEvaluator(forbidden=["refund"])])
+    assert outcomes(row) == {"tool_calls": 0}
+    assert paid == [1]
+
+
+def test_an_agent_with_sync_middleware_is_called_on_a_thread():
+    threads = []
+
+    @wrap_model_call
+    def pass_on(request, handler):
+        threads.append(threading.current_thread())
+        return handler(request)
+
+    middleware = [ModelRetryMiddleware(), ToolRetryMiddleware(), pass_on]
+    refund = tool("refund", description="Pays money back.")(lambda: "Paid.")
+    assert only_row(create_agent(CallsRefundOnce(), [refund], middleware=middleware)).error is None
+    assert threads
+    assert threading.main_thread() not in threads
