@@ -29,7 +29,7 @@ from langchain_customeval.core.blocks import (
 )
 from langchain_customeval.core.calls import ToolCall, calls_in_text, read_call, read_calls
 from langchain_customeval.core.failure import ErrorKind, EvaluationError, unknown_shape
-from langchain_customeval.core.usage import is_reported, read_tokens
+from langchain_customeval.core.usage import read_tokens, reported_tokens
 
 Record = Mapping[str, Any]
 _ROLES = {
@@ -333,7 +333,7 @@ def _reply(fields: Record, blocks: list[Block]) -> AIMessage:
         ],
         additional_kwargs={"refusal": refusal or ""} if declined else {},
         response_metadata={"model_name": model} if model else {},
-        usage_metadata=tokens if tokens and is_reported(tokens, metadata) else None,
+        usage_metadata=reported_tokens(tokens, metadata),
     )
 
 

@@ -11,7 +11,7 @@ from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.messages import calls_of
 from langchain_customeval.core.prices import cost_of
-from langchain_customeval.core.usage import AppUsage, Tokens, Usage, is_reported
+from langchain_customeval.core.usage import AppUsage, Tokens, Usage, reported_tokens
 from langchain_customeval.core.values import Encoder, decode
 
 Kind = Literal["model", "tool", "retriever", "chain"]
@@ -76,7 +76,7 @@ class Step:
         self.model = reply.response_metadata.get("model_name") or self.model
         # The reply's own count comes first: LangChain's tracer adds it up once for each choice.
         if tokens := reply.usage_metadata:
-            self.usage = dict(tokens) if is_reported(tokens, reply.response_metadata) else None
+            self.usage = reported_tokens(tokens, reply.response_metadata)
         self.cost = cost_of(self.model, None, None, self.usage) if self.usage else None
 
 

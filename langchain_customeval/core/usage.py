@@ -65,7 +65,29 @@ class AppUsage(Usage):
     unreported: int = 0
 
 
-def is_reported(tokens: Mapping[str, Any], response_metadata: Mapping[str, Any]) -> bool:
+def reported_tokens(
+    tokens: Mapping[str, Any] | None, response_metadata: Mapping[str, Any]
+) -> Tokens | None:
+    """A reply's `usage_metadata` as it is billed, or None if it holds no counts."""
+    if not tokens or not _is_reported(tokens, response_metadata):
+        return None
+    received = tokens.get("output_tokens", 0) + _uncounted_reasoning(tokens)
+    return {**tokens, "output_tokens": received}
+
+
+def _uncounted_reasoning(usage: Mapping[str, Any]) -> int:
+    """xAI and Gemini's OpenAI-style API bill it as output, but count it only in the total."""
+    sent = usage.get("input_tokens", usage.get("prompt_tokens"))
+    received = usage.get("output_tokens", usage.get("completion_tokens", 0))
+    rest: int = (usage.get("total_tokens") or 0) - sent - received
+    details = usage.get("output_token_details") or usage.get("completion_tokens_details") or {}
+    reasoning = details.get("reasoning", details.get("reasoning_tokens"))
+    # Beside details of the input, the rest may be cached input or a built-in tool's prompt.
+    is_unexplained = reasoning is None and not usage.get("input_token_details")
+    return rest if rest > 0 and (rest == reasoning or is_unexplained) else 0
+
+
+def _is_reported(tokens: Mapping[str, Any], response_metadata: Mapping[str, Any]) -> bool:
     """Whether a reply's `usage_metadata` holds counts, and not LangChain's zeros for null ones."""
     # No request is without input: LangChain's count includes what a provider had cached.
     if not tokens.get("input_tokens"):
@@ -86,14 +108,19 @@ def read_tokens(usage: object) -> Tokens | None:
     received = usage.get("output_tokens", usage.get("completion_tokens", 0))
     if not isinstance(sent, int) or received is None:
         return None
+    cached_apart = {  # Anthropic counts these apart from the rest of the input.
+        kind: count
+        for kind in ("cache_read", "cache_creation")
+        if (count := usage.get(f"{kind}_input_tokens"))
+    }
+    if not cached_apart:
+        received += _uncounted_reasoning(usage)
     details = dict(usage.get("input_token_details") or {})
     openai = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
     if openai.get("cached_tokens"):
         details["cache_read"] = openai["cached_tokens"]
-    for kind in ("cache_read", "cache_creation"):  # which Anthropic counts apart from the rest
-        if cached := usage.get(f"{kind}_input_tokens"):
-            details[kind] = cached
-            sent += cached
+    details |= cached_apart
+    sent += sum(cached_apart.values())
     if not sent:
         return None
     tokens = {"input_tokens": sent, "output_tokens": received, "total_tokens": sent + received}

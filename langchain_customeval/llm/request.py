@@ -11,7 +11,7 @@ from langchain_core.prompt_values import PromptValue
 from langchain_customeval.core.blocks import Block
 from langchain_customeval.core.messages import calls_of, is_refusal, read_messages
 from langchain_customeval.core.text import as_text
-from langchain_customeval.core.usage import Tokens, is_reported
+from langchain_customeval.core.usage import Tokens, reported_tokens
 from langchain_customeval.llm import finish
 
 SCHEMA_NAME = "verdict"
@@ -156,8 +156,7 @@ def _logprobs(about: dict[str, Any]) -> list[dict[str, Any]] | None:
 
 def _tokens(message: AIMessage) -> Tokens | None:
     about = message.response_metadata
-    if not (message.usage_metadata and is_reported(message.usage_metadata, about)):
+    if (tokens := reported_tokens(message.usage_metadata, about)) is None:
         return None
     billed = about.get("cost", (about.get("token_usage") or {}).get("cost"))  # OpenRouter's
-    tokens: Tokens = dict(message.usage_metadata)
     return tokens | {"cost": billed} if isinstance(billed, int | float) else tokens

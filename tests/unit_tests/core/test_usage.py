@@ -65,3 +65,24 @@ def test_a_fully_cached_prompt_is_reported(endpoint):
 def test_a_stored_step_with_zeros_is_unreported():
     step = Step("model", "m", usage={"input_tokens": 0, "output_tokens": 0}, cost=0.0)
     assert Trace([step]).usage().unreported == 1
+
+
+@pytest.mark.parametrize(
+    ("received", "reasoning"),
+    [(2100, 2000), (100, 2000), (100, None)],
+    ids=["openai", "xai", "gemini"],
+)
+def test_reasoning_counts_as_output_once(endpoint, received, reasoning):
+    usage = {"prompt_tokens": 1000, "completion_tokens": received, "total_tokens": 3100}
+    usage["completion_tokens_details"] = {"reasoning_tokens": reasoning}
+    llm = model_that_reports(endpoint, usage)
+    judged = evaluate(None, [{"input": "q", "prediction": "a"}], [RelevanceEvaluator(llm)])
+    assert judged.usage.output_tokens == 2100
+    assert only_row(llm).app_usage.output_tokens == 2100
+    assert read_tokens(usage)["output_tokens"] == 2100
+
+
+def test_cached_input_that_only_the_total_counts_is_no_output():
+    usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 915}
+    assert read_tokens(usage | {"input_token_details": {"cache_read": 900}})["output_tokens"] == 5
+    assert read_tokens(usage | {"cache_read_input_tokens": 900})["output_tokens"] == 5
