@@ -37,11 +37,13 @@ def auroc(scores, is_faithful):
 
 def report(rows, evaluator):
     results = evaluator.batch([inputs for inputs, _, _ in rows])
+    if errors := [one["error"] for one in results if one["error"]]:
+        raise SystemExit(f"{len(errors)} responses are unscored, such as: {errors[0]}")
     # An answer without a claim has invented nothing.
     scores = np.array([1.0 if one["score"] is None else one["score"] for one in results])
     flagged = np.array([bool(one.get("unsupported")) for one in results])
     tasks, faithful = np.array([row[1] for row in rows]), np.array([not row[2] for row in rows])
-    print(f"{len(rows)} responses, {sum(bool(one['error']) for one in results)} unscored")
+    print(f"{len(rows)} responses")
     areas = {task: auroc(scores[tasks == task], faithful[tasks == task]) for task in TASKS}
     for task, area in {**areas, "all": np.mean(list(areas.values()))}.items():
         kept = (tasks == task) | (task == "all")
