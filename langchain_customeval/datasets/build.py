@@ -14,6 +14,7 @@ from langchain_customeval.datasets.cells import (
 )
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.examples import ExampleReader, column_names, snake_case
+from langchain_customeval.datasets.exported_tables import take_not_run, with_own_ids, with_types
 from langchain_customeval.datasets.formats import LANGSMITH_RECORDS, format_of
 from langchain_customeval.datasets.names import (
     Columns,
@@ -54,7 +55,7 @@ def build(
     form = format_of(names, rows)
     not_run = 0
     if form.is_ours:
-        not_run = _take_not_run(rows)
+        not_run = take_not_run(rows)
         names = column_names(rows)
     if cells and form.is_ours:
         rows = [{key: unescape_formula(value) for key, value in row.items()} for row in rows]
@@ -73,7 +74,7 @@ def build(
     error_columns = [
         column for column in names if is_experiment and normalised_name(column) == "error"
     ]
-    return Dataset(
+    dataset = Dataset(
         name,
         examples,
         reader.columns,
@@ -83,15 +84,10 @@ def build(
         error_column=error_columns[0] if error_columns else None,
         not_run=not_run,
     )
-
-
-def _take_not_run(rows: list[Fields]) -> int:
-    """Remove the column in which the table of a partial run counts its missing rows."""
-    given = [row.pop("not_run", None) for row in rows]
-    try:
-        return max((int(float(count)) for count in given if not is_blank(count)), default=0)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError("its column 'not_run' must hold the number of missing rows.") from None
+    if not form.is_ours:
+        return dataset
+    has_other_ids = columns.id is not None or named.get("id") is False
+    return with_types(dataset) if has_other_ids else with_own_ids(with_types(dataset))
 
 
 def _warn_of_skipped(name: str, skipped: list[int]) -> None:

@@ -246,6 +246,8 @@ class Dataset:
         """What stands for the outputs where an exported table says that a row had no answer."""
         if self.error_column is None or metadata.get(OUTPUT_ERROR) not in list(ErrorKind):
             return None
+        if metadata[OUTPUT_ERROR] == ErrorKind.NO_OUTPUT:  # which `is_empty` still grades
+            return {"output": None}
         message = "The run that this table is from had no answer to grade here."
         return {RUNNER_FAILURE: Failure(ErrorKind(metadata[OUTPUT_ERROR]), message).to_dict()}
 
@@ -280,15 +282,20 @@ class Identities:
 
     def own(self, value: object, number: int) -> str:
         """The id that the data gives to the record at the place `number`. It must be unique."""
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        if is_blank(value):
+        identity = id_text(value)
+        if not identity:
             raise _bad_id(number, "has no id")
-        identity = well_formed(str(value)).strip()
         if identity in self._places:
             raise _bad_id(number, f"repeats the id of {place(self._places[identity])}")
         self._places[identity] = number
         return identity
+
+
+def id_text(value: object) -> str:
+    """A cell as an id, which is empty for a blank one."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if is_blank(value) else well_formed(str(value)).strip()
 
 
 def _bad_id(number: int, problem: str) -> InputError:

@@ -15,9 +15,10 @@ from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import escape_formula
 from langchain_customeval.datasets.dataset import OUTPUT_ERROR
 from langchain_customeval.datasets.exported import EXACT, exact_fields
+from langchain_customeval.datasets.exported_tables import NOT_RUN, TYPE_COLUMNS, cell_types
 
 FilePath = str | os.PathLike[str]
-_OPTIONAL_COLUMNS = ("not_run", OUTPUT_ERROR)
+_OPTIONAL_COLUMNS = (NOT_RUN, OUTPUT_ERROR, *TYPE_COLUMNS.values())
 
 
 def summary_row(row: Row, metric: Metric) -> dict[str, Any]:
@@ -66,9 +67,10 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
     """A name that is taken gets a prefix, so that no column hides another."""
     record = _common_fields(row)
     if not_run:  # A table has no place but its rows to say that it is partial.
-        record["not_run"] = not_run
+        record[NOT_RUN] = not_run
     if kind := _output_error(row):
         record[OUTPUT_ERROR] = kind.value
+    record |= cell_types(row.case())
     for key in keys:
         score = row.score(key)
         name = f"score.{key}" if key in record or key in _OPTIONAL_COLUMNS else key

@@ -1,8 +1,19 @@
 import pytest
+from langchain_core.messages import AIMessage
 
 import langchain_customeval as ce
+from tests.support import outcomes
 
 CHECKS = [ce.ExactMatchEvaluator()]
+
+
+@pytest.fixture(params=["csv", "pandas"])
+def table_of(request, tmp_path):
+    def export(experiment):
+        experiment.to_csv(tmp_path / "run.csv")
+        return tmp_path / "run.csv" if request.param == "csv" else experiment.to_pandas()
+
+    return export
 
 
 @pytest.fixture
@@ -15,11 +26,8 @@ def partial():
     return experiment
 
 
-@pytest.mark.parametrize("form", ["csv", "pandas"])
-def test_the_table_of_a_partial_run_still_owes_its_missing_rows(partial, form, tmp_path):
-    partial.to_csv(tmp_path / "run.csv")
-    table = tmp_path / "run.csv" if form == "csv" else partial.to_pandas()
-    regraded = ce.evaluate(None, table, CHECKS)
+def test_the_table_of_a_partial_run_still_owes_its_missing_rows(partial, table_of):
+    regraded = ce.evaluate(None, table_of(partial), CHECKS)
     assert regraded.owed == 200
     assert regraded.check({"exact_match": 0.99}).verdict == "inconclusive"
 
@@ -38,7 +46,6 @@ def no_database():
     raise ValueError("no database")
 
 
-@pytest.mark.parametrize("form", ["csv", "pandas"])
 @pytest.mark.parametrize(
     ("app", "setup", "kind"),
     [
@@ -48,15 +55,65 @@ def no_database():
         (lambda inputs: "Fine.", no_database, "setup_error"),
     ],
 )
-def test_a_row_without_an_answer_earns_no_pass_from_its_table(app, setup, kind, form, tmp_path):
+def test_a_row_without_an_answer_earns_no_pass_from_its_table(app, setup, kind, table_of):
     checks = [ce.BlocklistEvaluator(["bad"])]
     experiment = ce.evaluate(app, [{"input": "q"}], checks, setup=setup)
-    experiment.to_csv(tmp_path / "run.csv")
-    table = tmp_path / "run.csv" if form == "csv" else experiment.to_pandas()
-    [row] = ce.evaluate(None, table, checks).rows()
+    [row] = ce.evaluate(None, table_of(experiment), checks).rows()
     assert row.score("blocklist").error.kind == kind
 
 
 def test_a_blank_answer_in_a_table_is_still_graded(tmp_path):
     ce.evaluate(lambda inputs: "", [{"input": "q"}], [ce.is_empty]).to_csv(tmp_path / "run.csv")
     assert ce.evaluate(None, tmp_path / "run.csv", [ce.is_empty]).summary()["is_empty"].mean == 1
+
+
+CAPITALS = [{"id": f"q{n}", "input": f"Question {n}", "reference": "Lima"} for n in range(10)]
+
+
+@pytest.mark.parametrize(
+    ("output", "check", "outcome"),
+    [
+        ({"city": "Quito", "rejected": "Lima"}, ce.ContainsEvaluator(), "ambiguous_field"),
+        ({"city": "Quito", "rejected": "Lima"}, ce.ContainsEvaluator(prediction_key="city"), 0),
+        ({"output": {"Lima": "no", "Quito": "yes"}}, ce.ContainsEvaluator(), 0),
+        ('{"Lima": "a text that the application wrote"}', ce.ContainsEvaluator(), 1),
+        (AIMessage("", response_metadata={"stop_reason": "refusal"}), ce.RefusalEvaluator(), 1),
+        (AIMessage("", additional_kwargs={"refusal": "Not that."}), ce.RefusalEvaluator(), 1),
+        (None, ce.is_empty, 1),
+    ],
+)
+def test_an_output_is_graded_from_its_table_as_it_was_in_the_run(table_of, output, check, outcome):
+    experiment = ce.evaluate(lambda inputs: output, CAPITALS[:1], [check])
+    regraded = ce.evaluate(None, table_of(experiment), [check])
+    for graded in (experiment, regraded):
+        [row] = graded.rows()
+        assert list(outcomes(row).values()) == [outcome]
+
+
+def test_a_table_keeps_ids_and_several_inputs_so_that_it_can_be_compared(table_of):
+    rows = [{"id": n, "a": f"a{n}", "b": f"b{n}", "reference": "yes"} for n in range(10)]
+    experiment = ce.evaluate(lambda inputs: "yes", ce.load_dataset(rows, input=["a", "b"]), CHECKS)
+    table = ce.load_dataset(table_of(experiment))
+    assert (table[3].id, table[3].input) == ("3", {"a": "a3", "b": "b3"})
+    assert ce.compare(experiment, ce.evaluate(None, table, CHECKS)).verdict == "pass"
+
+
+def test_repeats_in_a_table_do_not_narrow_the_interval(table_of):
+    def app(inputs):
+        return "Lima" if inputs["input"] < "Question 7" else "Quito"
+
+    table = table_of(ce.evaluate(app, CAPITALS, CHECKS, repeats=5))
+    summary = ce.evaluate(None, table, CHECKS).summary()["exact_match"]
+    assert summary.scored == 50
+    # Clopper and Pearson's interval for 7 of 10.
+    assert (summary.low, summary.high) == pytest.approx((0.348, 0.933), abs=0.001)
+    assert len(ce.evaluate(app, table, CHECKS)) == 10
+    assert len(ce.load_dataset(table, id=False)) == 50
+
+
+@pytest.mark.parametrize("example", ["q0", None])
+def test_a_line_that_was_copied_and_edited_is_a_new_example(example):
+    [line] = ce.evaluate(lambda inputs: "Lima", CAPITALS[:1], CHECKS).to_pandas().to_dict("records")
+    table = ce.load_dataset([line, line | {"input": "Another question", "example": example}])
+    assert [one.input for one in table] == ["Question 0", "Another question"]
+    assert table[0].id == "q0" != table[1].id
