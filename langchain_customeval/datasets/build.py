@@ -14,7 +14,12 @@ from langchain_customeval.datasets.cells import (
 )
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.examples import ExampleReader, column_names, snake_case
-from langchain_customeval.datasets.exported_tables import take_not_run, with_own_ids, with_types
+from langchain_customeval.datasets.exported_tables import (
+    respell_own_columns,
+    take_not_run,
+    with_own_ids,
+    with_types,
+)
 from langchain_customeval.datasets.formats import LANGSMITH_RECORDS, format_of
 from langchain_customeval.datasets.names import (
     Columns,
@@ -55,6 +60,7 @@ def build(
     form = format_of(names, rows)
     not_run = 0
     if form.is_ours:
+        respell_own_columns(rows, names)
         not_run = take_not_run(rows)
         names = column_names(rows)
     if cells and form.is_ours:

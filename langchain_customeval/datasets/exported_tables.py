@@ -1,7 +1,7 @@
 """The tables of `Experiment.to_csv` and `to_pandas`, read back so that they grade as the run did.
 
-A cell holds only text. So where a value was something else, a column such as `prediction.type`
-says what it was.
+A cell holds only text. So where a value was something else, a column such as
+`prediction.cell_type` says what it was.
 """
 
 from collections.abc import Mapping
@@ -15,12 +15,14 @@ from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputE
 from langchain_customeval.core.messages import is_refusal
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import is_blank, parse_structure
-from langchain_customeval.datasets.dataset import Dataset, Example, canonical, id_text
+from langchain_customeval.datasets.dataset import OUTPUT_ERROR, Dataset, Example, canonical, id_text
+from langchain_customeval.datasets.names import normalised_name
 from langchain_customeval.datasets.records import Fields
 
 NOT_RUN = "not_run"
 """The column in which the table of a partial run counts its missing rows."""
-TYPE_COLUMNS = {role: f"{role}.type" for role in ("input", "prediction", "reference")}
+TYPE_COLUMNS = {role: f"{role}.cell_type" for role in ("input", "prediction", "reference")}
+OPTIONAL_COLUMNS = (NOT_RUN, OUTPUT_ERROR, *TYPE_COLUMNS.values())
 _FIELDS = "fields"  # the JSON of several fields, as none of them was the obvious one
 _STRUCTURED = "structured"  # the JSON of one value
 _REFUSAL = "refusal"  # a reply that its provider marked as one
@@ -48,6 +50,16 @@ def _prediction_type(case: Case) -> str | None:
         return _REFUSAL if is_refusal(case.answer) else None
     is_json = case.is_structured and isinstance(parse_structure(case.prediction), dict | list)
     return _STRUCTURED if is_json else None
+
+
+def respell_own_columns(rows: list[Fields], names: list[str]) -> None:
+    """Undo another spelling of the header, such as "Output Error"."""
+    by_normalised = {normalised_name(name): name for name in names}
+    for own in ("example", *OPTIONAL_COLUMNS):
+        written = by_normalised.get(normalised_name(own))
+        if written is not None and own not in names:
+            for row in rows:
+                row[own] = row.pop(written, None)
 
 
 def take_not_run(rows: list[Fields]) -> int:
@@ -94,7 +106,7 @@ def _types_of_chosen_columns(metadata: Mapping[str, Any], table: Dataset) -> dic
     return {
         role: metadata.get(column)
         for role, column in TYPE_COLUMNS.items()
-        if chosen.get(role) == role
+        if normalised_name(chosen.get(role)) == normalised_name(role)
     }
 
 

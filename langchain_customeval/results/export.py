@@ -15,10 +15,9 @@ from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import escape_formula
 from langchain_customeval.datasets.dataset import OUTPUT_ERROR
 from langchain_customeval.datasets.exported import EXACT, exact_fields
-from langchain_customeval.datasets.exported_tables import NOT_RUN, TYPE_COLUMNS, cell_types
+from langchain_customeval.datasets.exported_tables import NOT_RUN, OPTIONAL_COLUMNS, cell_types
 
 FilePath = str | os.PathLike[str]
-_OPTIONAL_COLUMNS = (NOT_RUN, OUTPUT_ERROR, *TYPE_COLUMNS.values())
 
 
 def summary_row(row: Row, metric: Metric) -> dict[str, Any]:
@@ -73,7 +72,7 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
     record |= cell_types(row.case())
     for key in keys:
         score = row.score(key)
-        name = f"score.{key}" if key in record or key in _OPTIONAL_COLUMNS else key
+        name = f"score.{key}" if key in record or key in OPTIONAL_COLUMNS else key
         record[name] = score.score
         record[f"{name}.reasoning"] = score.reasoning
         record[f"{name}.error"] = score.error and score.error.kind.value
@@ -81,7 +80,7 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
             record[f"{name}.value"] = score.label
     record |= {f"{key}.label": label for key, label in row.labels.items()}
     for name, value in row.metadata.items():
-        is_taken = name in record or name in _OPTIONAL_COLUMNS
+        is_taken = name in record or name in OPTIONAL_COLUMNS
         record[f"metadata.{name}" if is_taken else name] = value
     return record
 

@@ -117,3 +117,15 @@ def test_a_line_that_was_copied_and_edited_is_a_new_example(example):
     table = ce.load_dataset([line, line | {"input": "Another question", "example": example}])
     assert [one.input for one in table] == ["Question 0", "Another question"]
     assert table[0].id == "q0" != table[1].id
+
+
+@pytest.mark.parametrize("respell", [str.upper, lambda name: name.replace("_", " ").title()])
+def test_a_table_whose_header_was_retyped_is_graded_alike(respell):
+    outputs = iter([None, {"city": "Quito", "rejected": "Lima"}])
+    checks = [ce.ContainsEvaluator()]
+    experiment = ce.evaluate(lambda inputs: next(outputs), CAPITALS[:2], checks, concurrency=1)
+    regraded = ce.evaluate(None, experiment.to_pandas().rename(columns=respell), checks)
+    assert {row.example: outcomes(row)["contains"] for row in regraded.rows()} == {
+        "q0": "no_output",
+        "q1": "ambiguous_field",
+    }
