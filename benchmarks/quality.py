@@ -213,10 +213,17 @@ def calibration(folder):
     random, outcomes = np.random.default_rng(0), []
     for _ in range(2000):
         drawn = random.integers(len(rows), size=len(rows))
-        labels, scores = human[drawn[:150]], gpt4[drawn]
-        result = ce.calibrate(scores.tolist(), labels.tolist() + [None] * (len(rows) - 150))
+        # Not the first 150: `calibrate` takes labels that all stand at the top for hand-picked.
+        is_labelled = random.permutation(len(rows)) < 150
+        labels = human[drawn][is_labelled]
+        scores = gpt4[drawn]
+        result = ce.calibrate(scores.tolist(), np.where(is_labelled, human[drawn], None).tolist())
+        if result.low is None:
+            continue
         scores = np.nan_to_num(scores, nan=np.nanmean(scores))  # three rows have no verdict
-        theirs = np.ravel(ppi_mean_ci(labels, scores[:150], scores[150:], alpha=0.05))
+        theirs = np.ravel(
+            ppi_mean_ci(labels, scores[is_labelled], scores[~is_labelled], alpha=0.05)
+        )
         alone = 2 * 1.96 * labels.std() / np.sqrt(150)
         gap = np.abs(theirs - [result.low, result.high]).max()
         outcomes.append(
@@ -228,7 +235,8 @@ def calibration(folder):
         )
     held, worth, _ = np.mean(outcomes, 0)
     print(
-        f"PPI++ on NQ301: holds the human rate {held:.1%}; worth {worth:.2f} times the labels; "
+        f"PPI++ on NQ301: {len(outcomes)} of 2000 samples taken for random; "
+        f"holds the human rate {held:.1%}; worth {worth:.2f} times the labels; "
         f"ends within {np.max(outcomes, 0)[2]:.4f} of ppi-python"
     )
     votes = np.array([row["annotators"] for row in read(folder, "judge_vs_human_pandalm")])
