@@ -12,6 +12,7 @@ MONTH = (
     r"|May|MAY|may(?! [a-z]))\b"
 )
 _MONTH = re.compile(MONTH)
+YEAR = re.compile(r"(?:1\d|20)\d\d")
 _DAY = r"(?<![\d.,:/-])(?:3[01]|[12]\d|0?[1-9])(?![\d:]|[.,]\d\b)"
 _ORDINAL = r"(?:st|nd|rd|th)?"
 _DATE = re.compile(

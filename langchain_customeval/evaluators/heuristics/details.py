@@ -1,53 +1,124 @@
-"""What a short reference holds beside the one value that is read from it."""
+"""What a reference and a prediction hold beside the one value that is read from each."""
 
 import re
+from itertools import product
 
-from langchain_customeval.core.failure import EvaluationError
+from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.evaluators.heuristics.answer import Answer
+from langchain_customeval.evaluators.heuristics.contenders import (
+    contenders,
+    is_point_in_time,
+    marks_a_number,
+    passage,
+    shows_working,
+)
 from langchain_customeval.evaluators.heuristics.dates import months
-from langchain_customeval.evaluators.heuristics.equality import Equality
-from langchain_customeval.evaluators.heuristics.notation import without_text_commands
-from langchain_customeval.evaluators.heuristics.quantity import Mention, mentions
+from langchain_customeval.evaluators.heuristics.equality import Equality, shown
+from langchain_customeval.evaluators.heuristics.quantity import Mention, Quantity, mentions
 from langchain_customeval.evaluators.heuristics.stated import Statement
 
-# A longer reference is a worked solution, whose other numbers only lead to its result.
+# In a longer reference, a month or what follows a marked answer is only an explanation.
 _MOST_CHARS = 80
 _OPERATOR = r"(?:[-+*/×÷·^]|\b(?:x|times|plus|minus|divided|multiplied|of)\b)"
-_WORKING = re.compile(
-    rf"\A[^=]*\d[^=]*=|\d.*{_OPERATOR}.*(?:[=;]|\b(?:is|are|equals|gives?|makes?|get)\b)", re.DOTALL
-)
-_REMARK = re.compile(rf" \([^()]*\d ?{_OPERATOR} ?\d[^()]*\)")
+_REMARK = re.compile(rf" \([^()]{{0,80}}\d ?{_OPERATOR} ?\d[^()]{{0,80}}\)")
+# Kinds of names that say which 5 is meant. Two names of one kind exclude each other.
+_NAMES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"\b(mon|tue|wed|thu|fri|sat|sun)(?:(?:s|nes|rs|ur)?days?\b|(?=(?:s|rs)?[.,]{0,2} \d))",
+        r"\b(spring|summer|autumn|fall|winter)(?=(?: of)? \d{4}\b)",
+        r"\b(page|line|chapter|verse|section|article|volume|table|figure|season|episode|act|scene"
+        r"|room|floor|gate|platform|terminal|row|column|seat)s?(?= \d)",
+    )
+]
+# Comparing each value of one text with each of the other takes quadratic time.
+_MOST_PAIRED = 20
 
 
 def holds_details(prediction: Statement, reference: Statement, equality: Equality) -> bool:
-    """Whether the prediction has all the numbers and months of a short reference, in its order.
+    """Whether the prediction has all the values and months of a reference in prose, in its order.
 
     "9 apples and 3 pears" ends on the same number as "12 apples and 3 pears", and is no match.
     """
-    expected_text = _passage(reference)
-    if len(expected_text) > _MOST_CHARS or _WORKING.search(expected_text):
+    expected_text = passage(reference)
+    is_long = len(expected_text) > _MOST_CHARS
+    if shows_working(expected_text) or (is_long and marks_a_number(reference)):
         return True
-    text = _passage(prediction)
-    named = " ".join(months(text))
-    if " ".join(months(expected_text)) not in named:
+    text = passage(prediction)
+    if _names_differ(text, expected_text):
+        return False
+    if not is_long and " ".join(months(expected_text)) not in " ".join(months(text)):
         return False
     expected = mentions(_REMARK.sub("", expected_text))
-    if len(expected) < 2:
+    repeats_one_value = is_long and len({value.text for value in expected}) == 1
+    if len(expected) < 2 or repeats_one_value:
         return True
     values = mentions(text)
     # A marked answer is read from its start, and any other from its end.
-    run = values[: len(expected)] if _marks_a_number(prediction) else values[-len(expected) :]
+    run = values[: len(expected)] if marks_a_number(prediction) else values[-len(expected) :]
     return len(run) == len(expected) and all(
         _is_same(value, other, equality) for value, other in zip(run, expected, strict=True)
     )
 
 
-def _marks_a_number(stated: Statement) -> bool:
-    return re.search(r"\d", stated.marked) is not None
+def check_no_other_value_matches(
+    found: Answer, prediction: Statement, expected: Answer, reference: Statement, equality: Equality
+) -> None:
+    """Leave a row that fails unscored, if the wrong value of either text may have been read."""
+    if not (isinstance(found, Quantity) and isinstance(expected, Quantity)):
+        return
+    values = contenders(prediction, equality.decimal)
+    expected_values = contenders(reference, equality.decimal)
+    for other in expected_values:
+        if _may_be_equal(found, other, equality):
+            raise _unclear_reference(other)
+    for value in values:
+        if _may_be_equal(value, expected, equality):
+            message = (
+                f"The prediction holds several values. {shown(value)} matches, but may not be its "
+                "answer. Ask for the answer after 'Answer:', or use a judge."
+            )
+            raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+    # "12 apples and 4 pears" contradicts "12 apples and 3 pears", whatever else the two share.
+    if not _are_of_one_kind(found, expected):
+        for value, other in product(values[:_MOST_PAIRED], expected_values[:_MOST_PAIRED]):
+            if not is_point_in_time(other) and _may_be_equal(value, other, equality):
+                raise _unclear_reference(other)
 
 
-def _passage(stated: Statement) -> str:
-    """The part of the text from which the value is read."""
-    return without_text_commands(stated.marked if _marks_a_number(stated) else stated.text)
+def _unclear_reference(value: Quantity) -> EvaluationError:
+    message = (
+        f"The reference holds several values. {shown(value)} matches, but may not be its answer. "
+        "Put its answer after '####', give each value a row of its own, or use a judge."
+    )
+    return EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+
+
+def _are_of_one_kind(found: Quantity, expected: Quantity) -> bool:
+    are_both_or_neither_dates = is_point_in_time(found) == is_point_in_time(expected)
+    return are_both_or_neither_dates and not found.unit.differs_from(expected.unit)
+
+
+def _may_be_equal(found: Quantity, expected: Quantity, equality: Equality) -> bool:
+    try:
+        return equality.matches_any(found, [expected])
+    except EvaluationError:
+        # A time is undecided against any number at all, which is no sign of a match.
+        return found.shape == expected.shape
+
+
+def _names_differ(text: str, expected_text: str) -> bool:
+    """True for "Monday 5" against "Tuesday 5". A text that has no such name agrees with any."""
+    for kind in _NAMES:
+        names = _names(kind, text)
+        expected_names = _names(kind, expected_text)
+        if names and expected_names and names.isdisjoint(expected_names):
+            return True
+    return False
+
+
+def _names(kind: re.Pattern[str], text: str) -> set[str]:
+    return {name.lower().replace("fall", "autumn") for name in kind.findall(text)}
 
 
 def _is_same(value: Mention, other: Mention, equality: Equality) -> bool:

@@ -9,9 +9,14 @@ from typing import Any, Literal, Unpack
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
+from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula, read_answer
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
-from langchain_customeval.evaluators.heuristics.details import holds_details
+from langchain_customeval.evaluators.heuristics.contenders import contenders
+from langchain_customeval.evaluators.heuristics.details import (
+    check_no_other_value_matches,
+    holds_details,
+)
 from langchain_customeval.evaluators.heuristics.direction import are_opposed
 from langchain_customeval.evaluators.heuristics.equality import Equality, shown
 from langchain_customeval.evaluators.heuristics.notation import (
@@ -85,7 +90,8 @@ class NumericEvaluator(Heuristic):
 
     Known units or currencies that differ do not match. The same amount in another unit is unscored,
     as the task may have been to convert it. A short answer may be in words, such as "forty-two".
-    If a short reference holds several numbers or a month, a match on one number alone is unscored.
+    Prose with several values, such as "$5M in 2023", does not say which is its answer. A match on
+    one value of such a reference is unscored, as is one on an earlier value of such a prediction.
 
     The feedback key is `numeric`.
 
@@ -158,7 +164,10 @@ class NumericEvaluator(Heuristic):
             for reference in references:
                 _check_bound_is_meant(prediction, found, reference.answer, equality)
                 _check_bound_is_meant(reference.text, reference.answer, found, equality)
-        return {"score": passed, "reasoning": _reasoning(found, expected[0], passed)}
+                check_no_other_value_matches(
+                    found, stated, reference.answer, reference.stated, equality
+                )
+        return {"score": passed, "reasoning": _reasoning(found, references[0], passed, equality)}
 
     def _read(self, text: str, stated: Statement) -> Answer | None:
         words = _answer_without_digits(stated)
@@ -201,7 +210,7 @@ def _texts(case: Case) -> list[str]:
 def _matches(
     found: Answer, stated: Statement, references: list[_Reference], equality: Equality
 ) -> bool:
-    """Whether the answer equals a reference, and leaves out nothing else that a short one holds."""
+    """Whether the answer equals a reference, and leaves out nothing else that it holds."""
     whole = []
     partial = []
     for reference in references:
@@ -215,7 +224,7 @@ def _matches(
         return True
     if equality.matches_any(found, partial):
         message = (
-            f"The reference holds more numbers or months than the {shown(found)} that matches. "
+            f"The reference holds more numbers or names than the {shown(found)} that matches. "
             "Put its answer after '####', give each value a row of its own, or use a judge."
         )
         raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
@@ -257,9 +266,14 @@ def _repeats(stated: Statement, references: list[Statement]) -> bool:
     )
 
 
-def _reasoning(found: Answer | None, expected: Answer, passed: bool) -> str:
+def _reasoning(
+    found: Answer | None, reference: _Reference, passed: bool, equality: Equality
+) -> str:
     if found is None:
         return "The prediction holds no number."
+    expected = reference.answer
+    if not passed and len(contenders(reference.stated, equality.decimal)) > 1:
+        return f"Found {shown(found)}, which is no value of {excerpt(reference.text)}."
     reasoning = f"Found {shown(found)}, expected {shown(expected)}."
     if passed:
         return reasoning

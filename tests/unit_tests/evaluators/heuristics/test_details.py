@@ -47,3 +47,28 @@ def test_a_different_last_number_still_fails():
 
 def test_another_reference_may_ask_for_less():
     assert score(NUMERIC, "2024", ["March 9, 2024", "2024"]) is True
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("Monday 5", "Tuesday 5"),
+        ("Mon 5 March", "Tuesday, March 5"),
+        ("spring 2020", "winter 2020"),
+        ("season 5", "episode 5"),
+    ],
+)
+def test_the_same_number_under_another_name_is_no_pass(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) == "unsupported_content"
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("Tue 5", "Tuesday 5"),
+        ("March 5", "Tuesday, March 5"),
+        ("fall 2020", "autumn of 2020"),
+    ],
+)
+def test_the_same_name_or_none_passes(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) is True
