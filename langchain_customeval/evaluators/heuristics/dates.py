@@ -22,6 +22,11 @@ _DATE = re.compile(
     rf"(?(day_before)|(?: (?:the )?(?P<day_after>{_DAY}){_ORDINAL})?)"
     r"(?:(?: ?, ?| of |[ -])(?P<year>\d{3,4}(?!\d)|\d\d?(?= (?:BC|AD|CE)))(?P<bc> BC)?)?"
 )
+_DECADE = re.compile(
+    r"(?:(?:1\d|20)\d0|(?:\b(?i:the|his|her|their|my|your|early|mid|late)[ -]|['’])\d{1,2}0)"
+    r"['’]?s\b"
+)
+_DECADE_CHARS = 10
 _MOST_CHARS = 40
 
 
@@ -55,6 +60,12 @@ def date_around(text: str, position: int) -> Date | None:
                 written=found[0],
             )
     return None
+
+
+def is_decade(text: str, end: int) -> bool:
+    """Whether the number that stops at `end` names a span of years: "1990s", "in her 30s"."""
+    decades = _DECADE.finditer(text, max(0, end - _DECADE_CHARS), end + len("'s "))
+    return any(found.start() < end < found.end() for found in decades)
 
 
 def months(text: str) -> list[str]:

@@ -35,12 +35,17 @@ _MOST_BITS = 6_000
 
 @dataclass(frozen=True)
 class Equality:
-    """Compares answers under the settings of a `NumericEvaluator`."""
+    """Compares answers under the settings of a `NumericEvaluator`.
+
+    Attributes:
+        asks_how_far_below: Whether the question makes "20 below" a plain 20.
+    """
 
     tolerance: Fraction
     relative: Fraction
     decimal: str
     symbolic_timeout: float
+    asks_how_far_below: bool = False
 
     def matches_any(self, found: Answer, references: list[Answer]) -> bool:
         """Whether the answer equals one of the references.
@@ -80,11 +85,13 @@ class Equality:
             return False
         if found.bound == expected.bound and self._equal_quantities(found, expected):
             _check_units_are_known(found, expected)
+            self._check_nothing_is_left_out(found, expected)
             return True
         if not found.shape:
             self._check_not_a_count(found, expected)
             self._check_not_a_count(expected, found)
             self._check_bound_is_clear(found, expected)
+            self._check_below_is_no_sign(found, expected)
         return False
 
     def _equal_formulas(self, found: Answer, expected: Answer) -> bool:
@@ -116,6 +123,27 @@ class Equality:
 
     def _close(self, found: Fraction, expected: Fraction) -> bool:
         return abs(found - expected) <= max(self.tolerance, self.relative * abs(expected))
+
+    def _check_nothing_is_left_out(self, found: Quantity, expected: Quantity) -> None:
+        """Equal numbers are no match yet, if a word beside only one of them changes its meaning."""
+        are_seconds = "s" in found.unit.measure & expected.unit.measure  # "1200s" and "1200 s"
+        if found.is_decade != expected.is_decade and not are_seconds:
+            doubt = "only one names a decade or a century"
+        elif found.unit.may_be_another_rate_than(expected.unit):
+            doubt = f"{found.unit.written!r} and {expected.unit.written!r} are not the same rate"
+        elif _only_one_is_below(found, expected) and not self.asks_how_far_below:
+            doubt = "only one is below something, and so may be negative"
+        else:
+            return
+        raise _undecided(
+            f"The numbers are equal, but {doubt}. "
+            "Ask for the reference's form, or add this form as another reference."
+        )
+
+    def _check_below_is_no_sign(self, found: Quantity, expected: Quantity) -> None:
+        are_opposite = self._close(-found.numbers[0].value, expected.numbers[0].value)
+        if are_opposite and _only_one_is_below(found, expected):
+            raise _undecided("'Below' may stand for a minus sign. Ask for a signed number.")
 
     def _check_not_a_count(self, share: Quantity, other: Quantity) -> None:
         count = share.numbers[0].count
@@ -161,6 +189,10 @@ def shown(answer: Answer) -> str:
 
 def _undecided(message: str) -> EvaluationError:
     return EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+
+
+def _only_one_is_below(found: Quantity, expected: Quantity) -> bool:
+    return {found.direction, expected.direction} == {"below", None}
 
 
 def _check_not_convertible(found: Quantity, expected: Quantity) -> None:

@@ -40,6 +40,7 @@ _WORDED_BOUNDS = (
     re.compile(r"\b(?:at most|up to|a maximum of) ", re.IGNORECASE),
 )
 _ASKS_HOW_FAR_BELOW_ZERO = re.compile(r"\bhow (?:many degrees|far|much) below (?:zero|0)\b", re.I)
+_ASKS_HOW_FAR_BELOW = re.compile(r"\bhow (?:\w+ ){1,3}below\b|\bhow deep\b|\bdepth\b", re.I)
 _BELOW_ZERO = re.compile(r" below (?:zero|0)\b")
 # A bound's sign, a wording in which it may be no bound, and what to tell the user.
 _DOUBTFUL_BOUNDS = [
@@ -155,7 +156,13 @@ class NumericEvaluator(Heuristic):
         if not expected:
             raise EvaluationError(ErrorKind.INVALID_INPUT, "The reference holds no number.")
         found = self._read(prediction, stated)
-        equality = Equality(self.tolerance, self.relative, self.decimal, self.symbolic_timeout)
+        equality = Equality(
+            self.tolerance,
+            self.relative,
+            self.decimal,
+            self.symbolic_timeout,
+            asks_how_far_below=bool(_ASKS_HOW_FAR_BELOW.search(question_of(case))),
+        )
         passed = found is not None and _matches(found, stated, references, equality)
         if not passed and self._may_match_in_words(prediction, stated, equality, expected):
             message = "The answer may be a number in words. Ask for digits, or use a judge."

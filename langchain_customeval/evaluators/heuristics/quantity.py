@@ -7,7 +7,7 @@ from fractions import Fraction
 from langchain_customeval._support.normalize import SCALE_WORDS
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.evaluators.heuristics.base import check_size
-from langchain_customeval.evaluators.heuristics.dates import Date, date_around
+from langchain_customeval.evaluators.heuristics.dates import YEAR, Date, date_around, is_decade
 from langchain_customeval.evaluators.heuristics.direction import direction_around
 from langchain_customeval.evaluators.heuristics.notation import UNCLEAR_BOUND, UNCLEAR_SIGN
 from langchain_customeval.evaluators.heuristics.parts import (
@@ -114,6 +114,7 @@ class Quantity:
         larger_units: In a sum of parts, the unit of each number but the last.
         direction: Which way it counts, such as "earlier" for "5 days ago".
         date: The date of which it is the day or the year.
+        is_decade: Whether it names a span of years, as "1990s" does.
     """
 
     text: str
@@ -125,6 +126,7 @@ class Quantity:
     larger_units: tuple[Unit, ...] = ()
     direction: str | None = None
     date: Date | None = None
+    is_decade: bool = False
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,7 @@ class Mention:
             larger_units=tuple(larger_units),
             direction=direction_around(first.string, self.start, self.end),
             date=None if self.shape else date_around(first.string, first.end() - 1),
+            is_decade=is_decade(first.string, self.end),
         )
         if self.shape == (SUM_OF_PARTS,) and is_cents(unit) and larger_units[0].measure:
             return _as_one_amount(quantity, is_negative=bool(first["sign"] or first["late_sign"]))
@@ -214,7 +217,7 @@ def _as_one_amount(money: Quantity, *, is_negative: bool) -> Quantity:
         money,
         numbers=(Number(-value if is_negative else value),),
         shape=(),
-        unit=replace(money.larger_units[0], per=money.unit.per),
+        unit=replace(money.larger_units[0], per=money.unit.per, denominator=money.unit.denominator),
         larger_units=(),
     )
 

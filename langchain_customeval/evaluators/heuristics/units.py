@@ -9,6 +9,9 @@ _SPEEDS = {"mph": ("mile", "hour"), "kph": ("km", "hour"), "kmh": ("km", "hour")
 _LENGTHS = frozenset({"mm", "cm", "m", "km", "inch", "foot", "yard", "mile", "nautical mile"})
 # "30 miles per day" is rather a day's distance than a speed.
 _TIMES_OF_SPEEDS = frozenset({"s", "minute", "hour"})
+_TIMES = _TIMES_OF_SPEEDS | {"ns", "μs", "ms", "day", "week", "month", "year", "decade", "century"}
+# Times that have no fixed length, and so are no units.
+_PERIODS = frozenset({"night", "morning", "evening", "weekend", "shift", "quarter", "season"})
 _POWERS = {"square": 2, "sq": 2, "squared": 2, "2": 2, "cubic": 3, "cubed": 3, "3": 3}
 _VOLUMES = {"cm^3": "ml"}
 
@@ -74,6 +77,8 @@ class Unit:
         per: The hours of "km/h".
         is_speed: Whether it is a speed, which no distance equals. Other rates may leave out their
             time, as "$18" does for "$18/h".
+        denominator: What it is a rate of, unless that is a time: the kg of "mg/kg", or the person
+            of "$5 per person".
         unknown_symbol: What stands in the unit's place and looks like one, but is not known.
         written: The unit as the text has it, for messages.
     """
@@ -81,6 +86,7 @@ class Unit:
     measure: frozenset[str] = frozenset()
     per: frozenset[str] = frozenset()
     is_speed: bool = False
+    denominator: frozenset[str] = frozenset()
     unknown_symbol: str = ""
     written: str = field(default="", compare=False)
 
@@ -97,6 +103,12 @@ class Unit:
         """True if an unknown symbol stands against another symbol, or against a known unit."""
         both_stated = all(unit.measure or unit.unknown_symbol for unit in (self, other))
         return both_stated and self.unknown_symbol != other.unknown_symbol
+
+    def may_be_another_rate_than(self, other: "Unit") -> bool:
+        """True if both are stated, and one has a denominator that the other lacks."""
+        if not (self and other and (self.denominator or other.denominator)):
+            return False
+        return (self.per | self.denominator).isdisjoint(other.per | other.denominator)
 
     def _is_speed_against_amount(self, other: "Unit") -> bool:
         return self.is_speed and bool(other.measure) and not other.per
@@ -122,8 +134,9 @@ def unit_around(text: str, start: int, end: int) -> Unit:
     currency = _CURRENCY[prefix[0]]
     # In "$5 CAD" the word narrows the sign.
     narrowed = currency & suffix.measure
-    name = f"{prefix[0]} {suffix.written}" if narrowed or suffix.per else prefix[0]
-    return Unit(narrowed or currency, suffix.per, written=name)
+    is_rate = suffix.per or suffix.denominator
+    name = f"{prefix[0]} {suffix.written}" if narrowed or is_rate else prefix[0]
+    return Unit(narrowed or currency, suffix.per, denominator=suffix.denominator, written=name)
 
 
 def unit_after(text: str, position: int = 0) -> Unit:
@@ -159,7 +172,23 @@ def _unit_at(text: str, position: int) -> Unit:
     is_ratio = (written["link"] or "").strip() in ("/", "per", "a", "an")
     is_speed = is_ratio and bool(measures & _LENGTHS) and bool(per & _TIMES_OF_SPEEDS)
     is_unknown_symbol = not measures and _SYMBOL.fullmatch(measure)
-    return Unit(measures, per, is_speed, measure if is_unknown_symbol else "", name)
+    return Unit(
+        measures,
+        per,
+        is_speed,
+        denominator=_denominator(written, per),
+        unknown_symbol=measure if is_unknown_symbol else "",
+        written=name,
+    )
+
+
+def _denominator(written: re.Match[str], per: frozenset[str]) -> frozenset[str]:
+    if per:
+        return frozenset() if per & _TIMES else per
+    # Before a word that is no unit, "a" and "each" need not make a rate: "$5 a long time ago".
+    if (written["link"] or "").strip() not in ("/", "per"):
+        return frozenset()
+    return frozenset({written["per"].lower().removesuffix("s")}) - _PERIODS
 
 
 def _has_another_dollar(text: str, position: int) -> bool:

@@ -54,3 +54,27 @@ def test_a_date_matches_in_any_order(prediction, reference):
 )
 def test_a_part_of_a_date_or_another_form_is_unscored(prediction, reference):
     assert score(NUMERIC, prediction, reference) == "unsupported_content"
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("in the 1990s", "1990"),
+        ("1800", "the 1800's"),
+        ("She is in her 30s.", "30"),
+    ],
+)
+def test_a_decade_against_its_first_year_is_unscored(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) == "unsupported_content"
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("in the 1990's", "1990s"),
+        ("It took 30s.", "30"),
+        ("It took 1200s.", "1200 seconds"),
+    ],
+)
+def test_a_decade_equals_itself_and_seconds_are_no_decade(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) is True

@@ -47,3 +47,20 @@ def test_the_same_direction_or_none_matches(one, other):
 def test_below_zero_is_no_sign_where_the_question_asks_how_far():
     question = "How many degrees below zero is it?"
     assert score(NUMERIC, "20 degrees below zero", "20", input=question) is True
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("20 degrees below freezing", "20"),
+        ("20 degrees below freezing", "-20"),
+        ("430 m", "430 m below sea level"),
+    ],
+)
+def test_below_something_against_a_plain_number_is_unscored(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) == "unsupported_content"
+
+
+def test_below_is_no_sign_where_the_question_asks_how_far():
+    question = "How far below sea level is it?"
+    assert score(NUMERIC, "430 m below sea level", "430", input=question) is True

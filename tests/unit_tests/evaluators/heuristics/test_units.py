@@ -116,3 +116,30 @@ def test_the_reasoning_names_the_units_as_the_cause():
     assert result["reasoning"] == (
         "Found '5', expected '5'. Their units differ: found 'km', expected 'miles'."
     )
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("5 mg/kg", "5 mg"),
+        ("5 mg", "5 mg per kg"),
+        ("5 mg/dL", "5 mg/L"),
+        ("$2 a pound", "$2"),
+        ("$5 per person", "$5"),
+    ],
+)
+def test_a_denominator_that_is_no_time_cannot_be_left_out(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) == "unsupported_content"
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("5 mg/kg", "5"),
+        ("5 mg/kg/day", "5 milligrams per kilogram"),
+        ("$80 per night", "$80"),
+        ("It is $5 per person.", "$5/person"),
+    ],
+)
+def test_a_rate_matches_its_own_denominator_or_a_bare_number(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) is True
