@@ -44,6 +44,10 @@ _LEADS_TO_BOUND = re.compile(
 )
 _DURATION = re.compile(r"[\d.,]++ (?:second|minute|hour|day|night|week|month|year)s?\b")
 _LEAD_CHARS = 12
+_NOT = r"(?:\bnot|n['’]t)"
+_VALUE = r"[-$€£¤]{0,2}\d(?:[\d/]|[.,]\d){0,30}+[%kKMB]?(?: (?!but\b)[a-z]{1,20})?"
+_END_OF_CLAUSE = r"(?=[.,;!)](?!\d)| ?\n| ?\Z)"
+_INSTEAD = r"(?:but(?: rather)?|rather|instead|(?:but )?it(?:['’]s| is| was)(?: actually)?)"
 _SPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -142,8 +146,19 @@ _SPELLINGS = [
             rf"|([$€£¥₹¤]) ?\(({_AMOUNT})\)(?!\$))(?! ?[-+*/×x(] ?[\d$(])",
             rf"\1{UNCLEAR_SIGN}\2\3\4",
         ),
+        # A value that is denied in favour of another: "not 12 but 15", "15, not 12".
+        (
+            rf"(?i) ?{_NOT} {_VALUE}(?:[,;:.]? | ?[-—] ?){_INSTEAD},? (?={_VALUE}{_END_OF_CLAUSE})",
+            " ",
+        ),
+        (
+            rf"(?<=[\d%])([kKMB]?(?: [a-z]{{1,20}})??)"
+            rf"(?:(?:,? and|[,;]) not {_VALUE}{_END_OF_CLAUSE}| \(not {_VALUE}\))",
+            r"\1",
+        ),
         # The bounds that are left once "not more than" is taken.
         (r"\bnot (?=[-$€£¤]{0,2}\d)", "≠"),
+        (rf"n['’]t{_BEFORE_NUMBER}", " ≠"),
         (rf"(?i)\b{_LESS} than{_BEFORE_NUMBER}", "<"),
         (rf"(?i)\b(?:{_MORE} than|in excess of|upwards of){_BEFORE_NUMBER}", ">"),
     )

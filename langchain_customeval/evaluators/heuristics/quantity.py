@@ -18,6 +18,7 @@ from langchain_customeval.evaluators.heuristics.parts import (
 from langchain_customeval.evaluators.heuristics.units import Unit, unit_after, unit_around
 
 _MOST_DIGITS = 300
+_MOST_YEARS_ACROSS_CENTURIES = 30
 _SCALES = {
     **SCALE_WORDS,
     "dozen": 12,
@@ -151,6 +152,7 @@ class Mention:
         if len(known) < len(numbers):
             return None
         if self.shape == ("range",):
+            known[1] = self._upper_end(known[0], known[1])
             known[0] = self._lower_end(known[0], known[1])
         shape = list(self.shape)
         while _PART_OF_WHOLE in shape:
@@ -193,6 +195,19 @@ class Mention:
         if not units[-1] and first["money"]:  # "$2 million 500 thousand"
             units[-1] = units[0]
         return units
+
+    def _upper_end(self, low: Number, high: Number) -> Number:
+        """In "1939-45" and "1999-00" the second year leaves out its first digits."""
+        first, last = (number[0] for number in self.numbers)
+        is_shortened = last.isdecimal() and len(last) <= 2 and self.text.endswith(f"{first}-{last}")
+        if not (is_shortened and YEAR.fullmatch(first)):
+            return high
+        years = (high.value - low.value) % 10 ** len(last)
+        # "2024-01" is a month, and does not run to 2101.
+        is_in_next_century = low.value % 100 + years >= 100
+        if years == 0 or (is_in_next_century and years > _MOST_YEARS_ACROSS_CENTURIES):
+            return high
+        return Number(low.value + years)
 
     def _lower_end(self, low: Number, high: Number) -> Number:
         """In "5-10 million" and "5-10%" the last word belongs to both ends."""

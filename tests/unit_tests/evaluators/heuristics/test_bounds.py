@@ -59,3 +59,26 @@ def test_a_question_for_the_minimum_takes_away_only_the_answers_own_bound():
     question = "What is the minimum?"
     assert score(NUMERIC, "a minimum of 10", "10", input=question) is True
     assert score(NUMERIC, "at most 10", "at least 10", input=question) is False
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The answer is not 12; it is 15.",
+        "The answer is not 12. It's 15.",
+        "The answer is not $12 but $15.",
+        "It is 15 days, not 12.",
+        "It is 15 (not 12).",
+        "It isn't 12, it's 15.",
+    ],
+)
+def test_a_denied_value_gives_way_to_the_stated_one(text):
+    assert score(NUMERIC, text, "15") is True
+    assert score(NUMERIC, text, "12") is False
+
+
+def test_a_denial_alone_states_no_answer():
+    assert score(NUMERIC, "It isn't 12.", "12") is False
+    assert (
+        score(NUMERIC, "The answer is not 12, but 3 boxes are left.", "3") == "unsupported_content"
+    )

@@ -78,3 +78,26 @@ def test_a_decade_against_its_first_year_is_unscored(prediction, reference):
 )
 def test_a_decade_equals_itself_and_seconds_are_no_decade(prediction, reference):
     assert score(ce.NumericEvaluator(), prediction, reference) is True
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("1939–45", "1939-1945"),
+        ("from 1999 to 2000", "1999-00"),
+        ("1914-8", "1914-18"),
+    ],
+)
+def test_a_range_of_years_may_shorten_its_end(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) is True
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference"),
+    [
+        ("1939-44", "1939-1945"),
+        ("2024-01", "2024-2101"),
+    ],
+)
+def test_a_shortened_end_is_no_other_year(prediction, reference):
+    assert score(ce.NumericEvaluator(), prediction, reference) is False
