@@ -11,6 +11,9 @@ _CITATION = regex.compile(
 _LIST_MARK = regex.compile(r"^[ \t#>*]*+\(?\d{1,3}[.)](?=\**+ ++\S)", regex.MULTILINE)
 _NEGATED_START = regex.compile(r"(?i)(?<=\b(?:non[- ]|un-|anti-))")
 _NEGATED_END = regex.compile(r"(?i)(?<=n)'t\b|-(?:free|less)\b")
+# The 19 of "COVID-19". Four digits are a year or an id, as in "mid-2019", and after a number the
+# hyphen joins two values: "9 am-5 pm".
+_NUMBER_IN_NAME = regex.compile(r"(?i)(?<=[a-z]-)(?<!\d[ -]?(?:[a-z]{2}|for)-)\d{1,3}(?![\d:]|,\d)")
 _END_OF_RANGE = r"[$€£¥₹]?\d++(?:[.,:]\d++)*+%?"
 # Three numbers are a date or a code, and "from 5 to 10" is often a change that ends at 10.
 _RANGE = regex.compile(
@@ -31,7 +34,9 @@ def without_numbering(text: str) -> str:
 
 
 def is_altered(text: str, start: int, end: int) -> bool:
-    """True when the match is negated by an affix, or is only one end of a range."""
+    """True when the match is negated by an affix, is a name's number, or is one end of a range."""
+    if _NUMBER_IN_NAME.match(text, start):
+        return True
     if _NEGATED_START.match(text, start) or _NEGATED_END.match(text, end):
         return True
     ranges = _RANGE.finditer(text, max(0, start - _LONGEST_RANGE_CHARS), end + _LONGEST_RANGE_CHARS)

@@ -35,6 +35,15 @@ _FRACTION = re.compile(
 _CONTINUATION = re.compile(
     rf"[ -](?:point |oh |first\b|{_BELOW_100}|hundred\b|{_SCALE}\b)|-second\b", re.IGNORECASE
 )
+_LARGE = rf"(?:hundred|{_SCALE})\b"
+_PART = r"(?:half|(?:third|(?:four|fif|six|seven|eigh|nin|ten)th)s?)\b"
+NUMBER_IN_WORDS = (
+    rf"\b(?:{_BELOW_100}|zero\b|{_LARGE})(?:[ -](?:{_LARGE}|dozen\b)"
+    # After "hundred" and its like. "One hundred and two hundred" are two numbers.
+    rf"|(?<=dred|sand|lion)(?: and(?! {_BELOW_100} {_LARGE}))?[ -]{_BELOW_100}"
+    rf"| point(?: (?:{_ONE}|zero)\b)++| and a half\b|[ -]{_PART}(?!-)|-(?:quarters?|first)\b)*+"
+)
+"""The pattern of all the words of one number, even of one that `with_digits` cannot read."""
 _LONE_ONE = re.compile(r"one", re.IGNORECASE)
 _MOST_WORDS = 10
 _MOST_WORDS_WITH_ONE = 2

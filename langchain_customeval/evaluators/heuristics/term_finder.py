@@ -19,7 +19,7 @@ from langchain_customeval._support.normalize import (
 )
 from langchain_customeval.core.failure import InputError
 from langchain_customeval.evaluators.heuristics.look_alikes import is_altered, without_numbering
-from langchain_customeval.evaluators.heuristics.number_spans import NumberSpans
+from langchain_customeval.evaluators.heuristics.number_spans import NumberSpans, SpelledNumberSpans
 
 # A letter of a script that sets its words apart. In the others a term may start anywhere.
 _WORD_CHARACTER = regex.compile(
@@ -110,6 +110,7 @@ class TermFinder:
 
     def _scan(self, text: str, skip_altered: bool) -> list[str]:
         numbers = NumberSpans(text)
+        spelled = SpelledNumberSpans(text)
         found: dict[int, str] = {}
         for index, start, end in self._automaton.find_matches_as_indexes(text, overlapping=True):
             if index in found:
@@ -118,7 +119,7 @@ class TermFinder:
                 self._cuts_a_word(index, text, start, end) or numbers.are_cut_by(start, end)
             ):
                 continue
-            if skip_altered and is_altered(text, start, end):
+            if skip_altered and (is_altered(text, start, end) or spelled.are_cut_by(start, end)):
                 continue
             found[index] = self.terms[index]
         return list(found.values())

@@ -70,7 +70,8 @@ class ContainsEvaluator(Heuristic):
     """Passes when the prediction contains any, or all, of the terms or the references.
 
     It matches as `BlocklistEvaluator` does, but not in a citation, a list's numbering or one end of
-    a range, nor where an affix negates the term: "non-refundable", "can't".
+    a range, nor where an affix negates the term: "non-refundable", "can't". Nor does it match a
+    part of a number in words or LaTeX, as "five" in "twenty-five", or the 19 of "COVID-19".
 
     The result lists the `hits`. The feedback key is `contains`.
 

@@ -66,7 +66,6 @@ def test_the_plain_options_are_the_substring_test(terms, text):
         ("1,2,3", "2", True),
         ("1990-1995", "1995", True),
         ("on 01/05/2020", "2020", True),
-        ("COVID-19", "19", True),
     ],
 )
 def test_a_term_is_never_part_of_a_number(text, term, found):
@@ -85,6 +84,19 @@ def test_a_term_is_never_part_of_a_number(text, term, found):
         ("5-10 days", "5"),
         ("5–10 days", "10 days"),
         ("5 to 10 days", "5"),
+        (r"\boxed{\frac{1}{2}}", "2"),
+        (r"\dfrac{\sqrt{3}}{2}", "2"),
+        (r"2\sqrt{3}", "2"),
+        (r"\boxed{1{,}000}", "1"),
+        (r"10,\!000", "10"),
+        ("x^2", "2"),
+        ("twenty-five days", "five days"),
+        ("five hundred", "five"),
+        ("two hundred and five", "five"),
+        ("two-thirds", "two"),
+        ("two point five", "five"),
+        ("COVID-19", "19"),
+        ("300 COVID-19 cases", "19 cases"),
     ],
 )
 def test_a_look_alike_is_not_contained_but_is_still_blocked(text, term):
@@ -103,6 +115,14 @@ def test_a_look_alike_is_not_contained_but_is_still_blocked(text, term):
         ("We are open from 10:00 to 16:00.", "10:00"),
         ("On 2024-01-05", "2024"),
         ("Lima's port", "Lima"),
+        (r"\boxed{2}", "2"),
+        (r"\boxed{\frac{1}{2}}", r"\frac{1}{2}"),
+        ("Twenty-five days", "twenty-five"),
+        ("a five-day trip", "five"),
+        ("between one hundred and two hundred", "two hundred"),
+        ("COVID-19", "COVID"),
+        ("in mid-2019", "2019"),
+        ("9 am-5 pm", "5 pm"),
     ],
 )
 def test_a_stated_term_is_contained(text, term):
