@@ -9,7 +9,8 @@ from langchain_customeval.evaluators.heuristics.notation import without_text_com
 from langchain_customeval.evaluators.heuristics.quantity import Mention, Quantity, mentions
 from langchain_customeval.evaluators.heuristics.stated import Statement
 
-_END_OF_CLAUSE = re.compile(r"[,.;] |\n| and ")
+# An "=" after one of these only names a value, as in "5 mg (n = 30)".
+_END_OF_CLAUSE = re.compile(r"[,.;] |\n| and |[(#?&](?=[A-Za-z]{1,20} ?=)")
 _ARITHMETIC = re.compile(
     # A hyphen or a slash without spaces more often makes a range or a date.
     r"\d%?(?:(?: [A-Za-z]{1,20}){0,3}"

@@ -42,8 +42,10 @@ def holds_details(prediction: Statement, reference: Statement, equality: Equalit
     """
     expected_text = passage(reference)
     is_long = len(expected_text) > _MOST_CHARS
-    if shows_working(expected_text) or (is_long and marks_a_number(reference)):
+    if is_long and marks_a_number(reference):
         return True
+    if shows_working(expected_text):
+        return not _dates_another_amount(prediction, reference, equality)
     text = passage(prediction)
     if _names_differ(text, expected_text):
         return False
@@ -105,6 +107,15 @@ def _may_be_equal(found: Quantity, expected: Quantity, equality: Equality) -> bo
     except EvaluationError:
         # A time is undecided against any number at all, which is no sign of a match.
         return found.shape == expected.shape
+
+
+def _dates_another_amount(prediction: Statement, reference: Statement, equality: Equality) -> bool:
+    """True for "$9M in 2023" against working that ends on "= $5M in 2023"."""
+    amounts = [value for value in contenders(reference, equality.decimal) if value.unit]
+    if not amounts:
+        return False
+    values = [value for value in contenders(prediction, equality.decimal) if value.unit]
+    return bool(values) and not _may_be_equal(values[-1], amounts[-1], equality)
 
 
 def _names_differ(text: str, expected_text: str) -> bool:

@@ -18,6 +18,8 @@ IN_WORDS = (
     [
         (REPORT.replace("$5", "$9"), REPORT),
         ("2023", REPORT),
+        ("$9M in 2023", "Revenue was 2 + 3 = $5M in 2023."),
+        ("They took 9 mg (n = 30).", "They took 5 mg (n = 30)."),
         ("$9M in 2023", "The $5M of revenue is for 2023."),
     ],
 )
