@@ -132,7 +132,8 @@ def _read_formula(text: str, decimal: str) -> Answer | None:
     values = mentions(plain)
     is_one_value = len(values) == 1 and values[0].start == 0
     suffix = plain[values[0].end :] if values else ""
-    is_rate = is_money and suffix == "/h"  # "$18/h" divides by no variable.
+    # "$18/h" divides by no variable.
+    is_rate = is_money and re.fullmatch("/[a-z]+", suffix) and unit_after(suffix).per
     if is_one_value and (is_rate or _is_unit(suffix, formula)):
         quantity = values[0].read(decimal)
         if quantity is not None:

@@ -42,9 +42,7 @@ def holds_details(prediction: Statement, reference: Statement, equality: Equalit
     """
     expected_text = passage(reference)
     is_long = len(expected_text) > _MOST_CHARS
-    if is_long and marks_a_number(reference):
-        return True
-    if shows_working(expected_text):
+    if shows_working(expected_text) or (is_long and marks_a_number(reference)):
         return not _dates_another_amount(prediction, reference, equality)
     text = passage(prediction)
     if _names_differ(text, expected_text):
@@ -110,7 +108,7 @@ def _may_be_equal(found: Quantity, expected: Quantity, equality: Equality) -> bo
 
 
 def _dates_another_amount(prediction: Statement, reference: Statement, equality: Equality) -> bool:
-    """True for "$9M in 2023" against working that ends on "= $5M in 2023"."""
+    """True for "$9M in 2023" against "2 + 3 = $5M in 2023" or "Answer: in 2023, $5M"."""
     amounts = [value for value in contenders(reference, equality.decimal) if value.unit]
     if not amounts:
         return False

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from langchain_customeval._support.normalize import plain_dashes, plain_powers
-from langchain_customeval.evaluators.heuristics.dates import MONTH
+from langchain_customeval.evaluators.heuristics.dates import MONTH, YEAR
 
 FUNCTION = r"(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|sec(?= ?\()|csc|log|ln|exp|pi)"
 _TEXT = r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf)|mbox|boldsymbol)"
@@ -107,6 +107,8 @@ _SPELLINGS = [
         # After a division by 12 the dozen is the unit: "84/12 = 7 dozen".
         (r"([/÷] ?12(?: [a-z]{1,20}){0,3} ?= ?\d[\d.,]*+) dozens?\b", r"\1"),
         (r"(?<=\d) over (?=\d++(?!\w| [a-z]|[.,]\d))", "/"),
+        # A year in brackets dates an amount, and does not multiply it: "$5M (2023)".
+        (rf"([$€£¥₹¤]{_AMOUNT}|\d ?[%kKMB]) \(({YEAR.pattern})\)", r"\1 in \2"),
         # A year's era, without its dots and after the year.
         (r"(?<=\d) ?B\. ?C\b(?:\. ?E\b)?", " BC"),
         (r"(?<=\d) ?(?:A\. ?D|C\. ?E)\b", " AD"),

@@ -18,6 +18,8 @@ IN_WORDS = (
     [
         (REPORT.replace("$5", "$9"), REPORT),
         ("2023", REPORT),
+        ("$9M in 2023", "$5M (2023)"),
+        ("$9M in 2023", f"Answer: In 2023, {REPORT}"),
         ("$9M in 2023", "Revenue was 2 + 3 = $5M in 2023."),
         ("They took 9 mg (n = 30).", "They took 5 mg (n = 30)."),
         ("$9M in 2023", "The $5M of revenue is for 2023."),
@@ -33,6 +35,7 @@ def test_a_shared_last_number_of_long_prose_is_no_pass(prediction, reference):
         ("$5M", "$5M in 2023"),
         ("$5M", "Revenue was $5M in 2023."),
         ("$5M", REPORT),
+        ("$5M", "$5M (2023)"),
         ("Revenue was $5M in 2023.", "$5M"),
         ("Revenue was $5M. It grew by 10%.", "$5M"),
         ("He pays $64 for 16 glasses.", "64"),

@@ -138,6 +138,7 @@ def test_a_denominator_that_is_no_time_cannot_be_left_out(prediction, reference)
         ("5 mg/kg", "5"),
         ("5 mg/kg/day", "5 milligrams per kilogram"),
         ("$80 per night", "$80"),
+        ("$50/mo", "$50"),
         ("It is $5 per person.", "$5/person"),
     ],
 )
