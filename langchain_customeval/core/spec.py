@@ -46,6 +46,10 @@ _RUNNABLE_PARTS = (
     "afunc",
     "nodes",
     "tools_by_name",
+    "description",
+    "args_schema",
+    "_wrap_tool_call",
+    "_awrap_tool_call",
     "runnable",
     "fallbacks",
     "branches",
@@ -152,6 +156,8 @@ class _Describer:
     def _class(self, cls: type) -> Any:
         if issubclass(cls, BaseModel):
             return {"schema": self.describe(cls.model_json_schema()), **self.class_code(cls)}
+        if issubclass(cls, enum.Enum):
+            return {"fields": self._variables(cls.__members__), **self.class_code(cls)}
         return {"class": cls.__name__, **self.class_code(cls)}
 
     def class_code(self, cls: type) -> dict[str, Any]:
@@ -177,6 +183,8 @@ class _Describer:
         return known[1]
 
     def _function(self, function: FunctionType) -> Any:
+        if hasattr(function, "dispatch") and hasattr(function, "registry"):  # singledispatch
+            return self.describe(function.registry)
         wrapped = inspect.unwrap(function)
         if wrapped is not function and not _is_users_function(function):  # a library's decorator
             return self.describe(wrapped)
@@ -227,17 +235,32 @@ class _Describer:
             if not parts and not isinstance(value, BaseModel):
                 return {"unknown": cls.__name__}
             return {"class": cls.__name__, "fields": self.describe(parts)}
+        if _is_middleware(cls) and not is_users(cls):
+            return self._middleware(value)
         if dataclasses.is_dataclass(value) or isinstance(value, BaseModel) or is_users(cls):
-            state = _state_of(cls)
+            state = _state_of(cls) | _cached_properties(cls)
             fields = {name: item for name, item in _attributes(value).items() if name not in state}
             described = self._variables(fields) if is_users(cls) else self.describe(fields)
             return {"class": cls.__name__, "fields": described, "methods": self.class_code(cls)}
-        if inspect.isfunction(inner := getattr(value, "func", None)):  # LangSmith's @run_evaluator
-            return self.describe(inner)
+        for name in ("func", "__wrapped__"):  # as from LangSmith's @run_evaluator, and @lru_cache
+            if inspect.isfunction(inner := getattr(value, name, None)):
+                return self.describe(inner)
         for name in ("name_or_path", "model_name", "model"):
             if isinstance(label := getattr(value, name, None), str):
                 return {"class": cls.__name__, "model": label, "weights": {"unknown": "weights"}}
         return {"unknown": cls.__name__}
+
+    def _middleware(self, value: Any) -> Any:
+        """A decorator such as `@dynamic_prompt` makes a class whose hooks hold the user's code."""
+        cls = type(value)
+        settings = {name: item for name, item in vars(value).items() if not name.startswith("_")}
+        hooks = self.describe(methods_of(cls))
+        return {"class": cls.__name__, "fields": self._variables(settings), "methods": hooks}
+
+
+def _is_middleware(cls: type) -> bool:
+    # By name, as the `langchain` package need not be installed.
+    return any(base.__name__ == "AgentMiddleware" for base in cls.__mro__)
 
 
 def _is_users_function(function: FunctionType) -> bool:
@@ -271,13 +294,17 @@ def _attributes(value: Any) -> dict[str, Any]:
     return dict(vars(value))
 
 
+def _cached_properties(cls: type) -> set[str]:
+    members = (member for base in cls.__mro__ for member in vars(base).items())
+    return {name for name, member in members if isinstance(member, cached_property)}
+
+
 def _state_of(cls: type) -> set[str]:
     """The attributes that the user's methods change after the object is made."""
-    methods = (
-        method
-        for base in filter(is_users, cls.__mro__)
-        for name, method in methods_of(base).items()
-        if name not in ("__init__", "__post_init__")
-    )
-    sources = filter(None, map(source_of, methods))
-    return {name.removeprefix("self.") for source in sources for name in source.changes}
+    state = set()
+    for base in filter(is_users, cls.__mro__):
+        for name, method in methods_of(base).items():
+            if name not in ("__init__", "__post_init__") and (source := source_of(method)):
+                instance = next(iter(method.__code__.co_varnames), "self")
+                state |= {changed.removeprefix(f"{instance}.") for changed in source.changes}
+    return state
