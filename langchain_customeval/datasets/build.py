@@ -17,8 +17,8 @@ from langchain_customeval.datasets.examples import ExampleReader, column_names, 
 from langchain_customeval.datasets.exported_tables import (
     respell_own_columns,
     take_not_run,
+    with_exact_records,
     with_own_ids,
-    with_types,
 )
 from langchain_customeval.datasets.formats import LANGSMITH_RECORDS, format_of
 from langchain_customeval.datasets.names import (
@@ -92,8 +92,9 @@ def build(
     )
     if not form.is_ours:
         return dataset
+    dataset = with_exact_records(dataset)
     has_other_ids = columns.id is not None or named.get("id") is False
-    return with_types(dataset) if has_other_ids else with_own_ids(with_types(dataset))
+    return dataset if has_other_ids else with_own_ids(dataset)
 
 
 def _warn_of_skipped(name: str, skipped: list[int]) -> None:

@@ -1,55 +1,89 @@
 """The tables of `Experiment.to_csv` and `to_pandas`, read back so that they grade as the run did.
 
-A cell holds only text. So where a value was something else, a column such as
-`prediction.cell_type` says what it was.
+A cell holds only text. Where that does not give a row's record back, as with a chat or several
+fields, the record is in the `EXACT` column. A cell that was edited since replaces its record.
 """
 
-from collections.abc import Mapping
+import json
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from langchain_customeval._support.codec import dumps
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
+from langchain_customeval.core.failure import EvaluationError, InputError
+from langchain_customeval.core.fields import conversation_in
 from langchain_customeval.core.messages import is_refusal
 from langchain_customeval.core.row import Row
-from langchain_customeval.datasets.cells import is_blank, parse_structure
-from langchain_customeval.datasets.dataset import OUTPUT_ERROR, Dataset, Example, canonical, id_text
-from langchain_customeval.datasets.names import normalised_name
+from langchain_customeval.core.trace import Trace
+from langchain_customeval.core.values import decode, encode
+from langchain_customeval.datasets.cells import is_blank, parse_structure, unescape_formula
+from langchain_customeval.datasets.dataset import (
+    OUTPUT_ERROR,
+    Dataset,
+    Example,
+    canonical,
+    id_text,
+    of_records,
+)
+from langchain_customeval.datasets.exported import EXACT
+from langchain_customeval.datasets.names import input_name, normalised_name
 from langchain_customeval.datasets.records import Fields
 
 NOT_RUN = "not_run"
 """The column in which the table of a partial run counts its missing rows."""
-TYPE_COLUMNS = {role: f"{role}.cell_type" for role in ("input", "prediction", "reference")}
-OPTIONAL_COLUMNS = (NOT_RUN, OUTPUT_ERROR, *TYPE_COLUMNS.values())
-_FIELDS = "fields"  # the JSON of several fields, as none of them was the obvious one
-_STRUCTURED = "structured"  # the JSON of one value
-_REFUSAL = "refusal"  # a reply that its provider marked as one
+OPTIONAL_COLUMNS = (NOT_RUN, OUTPUT_ERROR, EXACT)
+# Each field of a row, with the columns that show it.
+_SHOWN_IN = {
+    "inputs": ["input"],
+    "expected": ["reference"],
+    "context": ["context"],
+    "outputs": ["prediction", "context"],
+}
+# What the data had, where the `context` cell shows what the application found.
+_DATA_CONTEXT = "data_context"
 
 
-def cell_types(case: Case) -> dict[str, str]:
-    """The type columns of a row, for those of its cells that stand for more than their text."""
-    types = {}
-    for role, column in TYPE_COLUMNS.items():
-        try:
-            getattr(case, role)
-        except EvaluationError as error:
-            if error.kind is ErrorKind.AMBIGUOUS_FIELD:
-                types[column] = _FIELDS
-            continue
-        if role == "prediction" and (kind := _prediction_type(case)):
-            types[column] = kind
-    return types
+def exact_cell(row: Row, *, has_answer: bool) -> str | None:
+    """The JSON of what the row's other cells leave out, if anything."""
+    exact: dict[str, Any] = {}
+    if not _is_plain(row.inputs, "input"):
+        exact["inputs"] = row.inputs
+    if not _is_plain(row.expected, "output"):
+        exact["expected"] = row.expected
+    if has_answer and not _is_plain(outputs := _without_conversation(row.case()), "output"):
+        exact["outputs"] = outputs
+    shown = row.texts()["context"]
+    if shown != Row(0, "", context=row.context).texts()["context"]:
+        exact[_DATA_CONTEXT] = row.context
+    elif shown != row.context:
+        exact["context"] = row.context
+    return dumps(encode(exact)).decode().lstrip() if exact else None
 
 
-def _prediction_type(case: Case) -> str | None:
-    if case.runner_failure:  # The cell then holds that failure, as JSON.
-        return None
-    if isinstance(case.answer, BaseMessage):
-        return _REFUSAL if is_refusal(case.answer) else None
-    is_json = case.is_structured and isinstance(parse_structure(case.prediction), dict | list)
-    return _STRUCTURED if is_json else None
+def _is_plain(record: Any, field: str) -> bool:
+    """Whether it is what a cell of text is read as."""
+    if not record:
+        return True
+    return isinstance(record, dict) and list(record) == [field] and isinstance(record[field], str)
+
+
+def _without_conversation(case: Case) -> Any:
+    """The outputs, with only the answer in place of messages. A table holds no steps."""
+    try:
+        if not case.returned_messages:
+            return case.outputs
+        if conversation_in(case.outputs) is None and len(case.outputs) > 1:
+            return case.outputs  # The messages are one field among others.
+        if not isinstance(case.answer, BaseMessage):
+            return {"output": case.answer}
+        if is_refusal(case.answer):
+            refusal = AIMessage(case.prediction, response_metadata={"stop_reason": "refusal"})
+            return {"output": refusal}
+        return {"output": case.prediction}
+    except EvaluationError:
+        return case.outputs
 
 
 def respell_own_columns(rows: list[Fields], names: list[str]) -> None:
@@ -71,49 +105,59 @@ def take_not_run(rows: list[Fields]) -> int:
         raise InputError(f"its column {NOT_RUN!r} must hold the number of missing rows.") from None
 
 
-def with_types(table: Dataset) -> Dataset:
-    """Give each example whose cells have a type the row that they stand for."""
+def with_exact_records(table: Dataset) -> Dataset:
+    """Remove the `EXACT` column, and put its records in place of the cells that stand for them."""
+    if EXACT not in table.metadata_names():
+        return table
+    exacts = [_read_exact(example, number) for number, example in enumerate(table, 1)]
+    if list(map(normalised_name, table.columns.input)) == ["input"]:
+        # A line that was edited or added gets the others' name for its input.
+        name = input_name({field for exact in exacts for field in exact.get("inputs", ())})
+        table = replace(table, columns=replace(table.columns, input=(name,)))
+    rows = table.rows(1, with_outputs=True)
     examples = []
-    for example, row in zip(table, table.rows(1, with_outputs=True), strict=True):
-        restored = _restored(row, example, table)
-        if restored is not row:
-            given = example.input if restored.inputs == row.inputs else restored.inputs
-            example = example._replace(input=given, recorded=[restored])
-        examples.append(example)
-    return replace(table, examples=examples)
+    for example, row, exact in zip(table.as_records(), rows, exacts, strict=True):
+        metadata = {name: value for name, value in row.metadata.items() if name != EXACT}
+        row = _restored(replace(row, metadata=metadata), exact)
+        context = exact.get(_DATA_CONTEXT, row.context) if table.columns.context else None
+        example = example._replace(input=row.inputs, reference=row.expected, context=context)
+        examples.append(example._replace(metadata=metadata, recorded=[row]))
+    read = of_records(table.name, examples)
+    columns = replace(table.columns, input=read.columns.input)
+    return replace(table, examples=read.examples, columns=columns, langsmith=read.langsmith)
 
 
-def _restored(row: Row, example: Example, table: Dataset) -> Row:
-    types = _types_of_chosen_columns(row.metadata, table)
-    if types.get("input") == _FIELDS:
-        row = replace(row, inputs=_fields(example.input) or row.inputs)
-    if types.get("reference") == _FIELDS:
-        row = replace(row, expected=_fields(example.reference) or row.expected)
-    if types.get("prediction") == _FIELDS:
-        return replace(row, outputs=_fields(example.prediction) or row.outputs)
-    if types.get("prediction") == _STRUCTURED:
-        return replace(row, outputs={"output": parse_structure(example.prediction)})
-    if types.get("prediction") == _REFUSAL:
-        text = str(example.prediction or "")
-        reply = AIMessage(text, response_metadata={"stop_reason": "refusal"})
-        return replace(row, outputs={"output": reply})
+def _read_exact(example: Example, number: int) -> Fields:
+    cell = example.metadata.get(EXACT)
+    if is_blank(cell):
+        return {}
+    try:
+        return dict(decode(json.loads(str(cell))))
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            f"the {EXACT!r} cell of data row {number} is damaged, as by a spreadsheet that cut it "
+            "short. Delete that column to read only the texts, or export with to_jsonl."
+        ) from None
+
+
+def _restored(row: Row, exact: Fields) -> Row:
+    """The row with each exact record whose cells still show it."""
+    cells = row.texts()
+    for field, columns in _SHOWN_IN.items():
+        if field not in exact:
+            continue
+        restored = replace(row, **{field: exact[field]})
+        texts = restored.texts()
+        if all(_comparable(texts[column]) == _comparable(cells[column]) for column in columns):
+            row = restored
+    if row.trace is not None:  # A reply alone must not pass for all that the application did.
+        row.recording = Trace(omitted=frozenset({"model", "tool"}))
     return row
 
 
-def _types_of_chosen_columns(metadata: Mapping[str, Any], table: Dataset) -> dict[str, Any]:
-    """A type says nothing of another column that the user chose for its role."""
-    chosen = table.columns.to_dict()
-    return {
-        role: metadata.get(column)
-        for role, column in TYPE_COLUMNS.items()
-        if normalised_name(chosen.get(role)) == normalised_name(role)
-    }
-
-
-def _fields(cell: object) -> Fields | None:
-    """None for a cell that was edited into something else."""
-    fields = parse_structure(cell)
-    return fields if isinstance(fields, dict) else None
+def _comparable(text: object) -> bytes:
+    """The same however the file was read: pandas leaves a list as JSON, and a formula escaped."""
+    return canonical(None if is_blank(text) else parse_structure(unescape_formula(text)))
 
 
 def with_own_ids(table: Dataset) -> Dataset:

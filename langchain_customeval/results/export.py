@@ -15,7 +15,7 @@ from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import escape_formula
 from langchain_customeval.datasets.dataset import OUTPUT_ERROR
 from langchain_customeval.datasets.exported import EXACT, exact_fields
-from langchain_customeval.datasets.exported_tables import NOT_RUN, OPTIONAL_COLUMNS, cell_types
+from langchain_customeval.datasets.exported_tables import NOT_RUN, OPTIONAL_COLUMNS, exact_cell
 
 FilePath = str | os.PathLike[str]
 
@@ -69,7 +69,6 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
         record[NOT_RUN] = not_run
     if kind := _output_error(row):
         record[OUTPUT_ERROR] = kind.value
-    record |= cell_types(row.case())
     for key in keys:
         score = row.score(key)
         name = f"score.{key}" if key in record or key in OPTIONAL_COLUMNS else key
@@ -82,6 +81,8 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
     for name, value in row.metadata.items():
         is_taken = name in record or name in OPTIONAL_COLUMNS
         record[f"metadata.{name}" if is_taken else name] = value
+    if exact := exact_cell(row, has_answer=kind is None):
+        record[EXACT] = exact
     return record
 
 

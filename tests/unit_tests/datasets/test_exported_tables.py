@@ -129,3 +129,61 @@ def test_a_table_whose_header_was_retyped_is_graded_alike(respell):
         "q0": "no_output",
         "q1": "ambiguous_field",
     }
+
+
+CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        {"question": "Capital?", "reference": ["Lima", "Ciudad de los Reyes"]},
+        {"input": "Capital?", "context": "It is Lima.", "reference": "Lima"},
+        {"input": "Capital?", "context": ["It is Lima.", "It is in Peru."], "reference": "Lima"},
+        {"messages": CHAT, "reference": "Hello"},
+        {"input": "Weather?", "reference": [{"name": "weather", "args": {"city": "Oslo"}}]},
+    ],
+)
+@pytest.mark.parametrize("output", ["Lima", {"answer": "Lima", "context": ["Its own passage."]}])
+def test_a_new_run_on_a_table_gets_the_first_runs_data(table_of, example, output):
+    given = []
+
+    def app(inputs):
+        given.append(inputs)
+        return output
+
+    first = ce.evaluate(app, [example], CHECKS)
+    second = ce.evaluate(app, table_of(first), CHECKS)
+    assert given[1] == given[0]
+    assert [row.expected for row in second.rows()] == [{"output": example["reference"]}]
+
+
+def test_an_edited_cell_replaces_its_record():
+    data = [{"question": f"Question {n}", "reference": "Lima"} for n in range(2)]
+    frame = ce.evaluate(lambda _: {"answer": "Lima", "context": ["Old."]}, data, CHECKS).to_pandas()
+    frame.loc[0, ["input", "prediction"]] = ["Edited", "Quito"]
+    frame.at[1, "context"] = ["New."]
+    first, second = ce.evaluate(None, frame, CHECKS).rows()
+    assert (first.inputs, first.texts()["prediction"]) == ({"question": "Edited"}, "Quito")
+    assert (second.inputs, second.texts()["context"]) == ({"question": "Question 1"}, ["New."])
+
+
+def test_a_reply_in_a_table_is_no_evidence_that_no_tool_was_called(table_of):
+    refusal = AIMessage("", response_metadata={"stop_reason": "refusal"})
+    table = table_of(ce.evaluate(lambda inputs: refusal, CAPITALS[:1], CHECKS))
+    [row] = ce.evaluate(None, table, [ce.ToolCallEvaluator(forbidden=["refund"])]).rows()
+    assert outcomes(row) == {"tool_calls": "no_evidence"}
+
+
+def test_a_damaged_exact_cell_is_named():
+    frame = ce.evaluate(lambda inputs: "Lima", [{"question": "Capital?"}], CHECKS).to_pandas()
+    frame["customeval"] = frame["customeval"].str[:10]
+    with pytest.raises(ce.InputError, match="'customeval' cell of data row 1 is damaged"):
+        ce.load_dataset(frame)
+
+
+def test_another_column_chosen_as_the_input_keeps_its_name(table_of):
+    data = [{"question": "Capital?", "topic": "Peru"}]
+    table = table_of(ce.evaluate(lambda inputs: "Lima", data, CHECKS))
+    [row] = ce.evaluate(None, ce.load_dataset(table, input="topic"), CHECKS).rows()
+    assert row.inputs == {"topic": "Peru"}
