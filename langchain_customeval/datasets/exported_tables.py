@@ -55,7 +55,8 @@ def exact_cell(row: Row, *, has_answer: bool) -> str | None:
     if has_answer and not _is_plain(outputs := _without_conversation(row.case()), "output"):
         exact["outputs"] = outputs
     shown = row.texts()["context"]
-    if shown != Row(0, "", context=row.context).texts()["context"]:
+    from_data = Row(row.number, row.example, context=row.context).texts()["context"]
+    if shown != from_data:
         exact[_DATA_CONTEXT] = row.context
     elif shown != row.context:
         exact["context"] = row.context
