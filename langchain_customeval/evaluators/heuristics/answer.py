@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import regex
 
+from langchain_customeval.evaluators.heuristics.contenders import reading
 from langchain_customeval.evaluators.heuristics.notation import (
     FUNCTION,
     without_delimiters,
@@ -76,7 +77,23 @@ Answer = Quantity | Formula
 
 
 def read_answer(stated: Statement, decimal: str) -> Answer | None:
-    """The marked answer, or else the last value of the text."""
+    """The value that the text singles out, or else the first marked one, or else the last."""
+    answer = _read_by_position(stated, decimal)
+    if not isinstance(answer, Quantity):
+        return answer
+    value = reading(stated).answer
+    if value is None:
+        return answer
+    text = value.numbers[0].string
+    for formula in _delimited_formulas(text):
+        if formula.start() <= value.start < formula.end():
+            return _read_delimited(formula, decimal)
+    singled_out = _read_mention(text, value, decimal)
+    # A number that is only a part of a formula is not what the evidence was about.
+    return singled_out if isinstance(singled_out, Quantity) else answer
+
+
+def _read_by_position(stated: Statement, decimal: str) -> Answer | None:
     if stated.boxed and stated.marked.strip():
         return _with_unit(_read_box(stated.marked, decimal), stated.unit_after_box)
     marked = _REMARK.sub("", _without_final_punctuation(stated.marked))

@@ -10,12 +10,13 @@ from langchain_customeval.evaluators.heuristics.contenders import (
     is_point_in_time,
     marks_a_number,
     passage,
-    shows_working,
+    reading,
 )
 from langchain_customeval.evaluators.heuristics.dates import months
 from langchain_customeval.evaluators.heuristics.equality import Equality, shown
 from langchain_customeval.evaluators.heuristics.quantity import Mention, Quantity, mentions
 from langchain_customeval.evaluators.heuristics.stated import Statement
+from langchain_customeval.evaluators.heuristics.working import shows_working
 
 # In a longer reference, a month or what follows a marked answer is only an explanation.
 _MOST_CHARS = 80
@@ -42,8 +43,9 @@ def holds_details(prediction: Statement, reference: Statement, equality: Equalit
     """
     expected_text = passage(reference)
     is_long = len(expected_text) > _MOST_CHARS
+    is_undecided = reading(prediction).is_undecided or reading(reference).is_undecided
     if shows_working(expected_text) or (is_long and marks_a_number(reference)):
-        return not _dates_another_amount(prediction, reference, equality)
+        return not is_undecided and not _dates_another_amount(prediction, reference, equality)
     text = passage(prediction)
     if _names_differ(text, expected_text):
         return False
@@ -52,7 +54,7 @@ def holds_details(prediction: Statement, reference: Statement, equality: Equalit
     expected = mentions(_REMARK.sub("", expected_text))
     repeats_one_value = is_long and len({value.text for value in expected}) == 1
     if len(expected) < 2 or repeats_one_value:
-        return True
+        return not is_undecided
     values = mentions(text)
     # A marked answer is read from its start, and any other from its end.
     run = values[: len(expected)] if marks_a_number(prediction) else values[-len(expected) :]
@@ -65,7 +67,12 @@ def check_no_other_value_matches(
     found: Answer, prediction: Statement, expected: Answer, reference: Statement, equality: Equality
 ) -> None:
     """Leave a row that fails unscored, if the wrong value of either text may have been read."""
-    if not (isinstance(found, Quantity) and isinstance(expected, Quantity)):
+    if not isinstance(found, Quantity):
+        return
+    if not isinstance(expected, Quantity):
+        # Only plain values contend, and the formula may be among the rest.
+        if reading(prediction).is_undecided:
+            raise unclear_prediction("A formula may be among them.")
         return
     values = contenders(prediction, equality.decimal)
     expected_values = contenders(reference, equality.decimal)
@@ -74,16 +81,20 @@ def check_no_other_value_matches(
             raise _unclear_reference(other)
     for value in values:
         if _may_be_equal(value, expected, equality):
-            message = (
-                f"The prediction holds several values. {shown(value)} matches, but may not be its "
-                "answer. Ask for the answer after 'Answer:', or use a judge."
-            )
-            raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+            raise unclear_prediction(f"{shown(value)} matches, but may not be its answer.")
     # "12 apples and 4 pears" contradicts "12 apples and 3 pears", whatever else the two share.
     if not _are_of_one_kind(found, expected):
         for value, other in product(values[:_MOST_PAIRED], expected_values[:_MOST_PAIRED]):
             if not is_point_in_time(other) and _may_be_equal(value, other, equality):
                 raise _unclear_reference(other)
+
+
+def unclear_prediction(doubt: str) -> EvaluationError:
+    message = (
+        f"The prediction holds several values. {doubt} "
+        "Ask for the value alone right after 'Answer:', or use a judge."
+    )
+    return EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
 
 
 def _unclear_reference(value: Quantity) -> EvaluationError:

@@ -12,10 +12,11 @@ from langchain_customeval.core.options import Options
 from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula, read_answer
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
-from langchain_customeval.evaluators.heuristics.contenders import contenders
+from langchain_customeval.evaluators.heuristics.contenders import contenders, reading
 from langchain_customeval.evaluators.heuristics.details import (
     check_no_other_value_matches,
     holds_details,
+    unclear_prediction,
 )
 from langchain_customeval.evaluators.heuristics.direction import are_opposed
 from langchain_customeval.evaluators.heuristics.equality import Equality, shown
@@ -93,6 +94,8 @@ class NumericEvaluator(Heuristic):
     as the task may have been to convert it. A short answer may be in words, such as "forty-two".
     Prose with several values, such as "$5M in 2023", does not say which is its answer. A match on
     one value of such a reference is unscored, as is one on an earlier value of such a prediction.
+    In a marked sentence, or one that closes working, position alone decides nothing: the answer
+    directly follows the marker, is alone in bold after it, or repeats the last result.
 
     The feedback key is `numeric`.
 
@@ -220,16 +223,19 @@ def _matches(
     """Whether the answer equals a reference, and leaves out nothing else that it holds."""
     whole = []
     partial = []
+    is_undecided = reading(stated).is_undecided
     for reference in references:
         # A formula takes in all of its numbers.
         is_formula = isinstance(reference.answer, Formula)
-        if is_formula or holds_details(stated, reference.stated, equality):
+        if (is_formula and not is_undecided) or holds_details(stated, reference.stated, equality):
             whole.append(reference.answer)
         else:
             partial.append(reference.answer)
     if equality.matches_any(found, whole):
         return True
     if equality.matches_any(found, partial):
+        if is_undecided:
+            raise unclear_prediction(f"{shown(found)} matches, but may not be its answer.")
         message = (
             f"The reference holds more numbers or names than the {shown(found)} that matches. "
             "Put its answer after '####', give each value a row of its own, or use a judge."

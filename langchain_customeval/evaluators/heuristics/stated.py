@@ -38,6 +38,8 @@ _ROUNDED_TO = (
 _PRECISION = re.compile(
     rf" ?\((?:{_ROUNDED_TO}|{_DIGITS_KEPT})\.?\)|,? ?{_ROUNDED_TO}", re.IGNORECASE
 )
+_BOLD = re.compile(r"\*\*(?=\S)([^*\n]++)\*\*")
+_WRITTEN_SENTENCE = re.compile(r"[\s*:]*+.*?(?:\.\*{0,2} |。|$)", re.MULTILINE)
 _BRACE = re.compile(r"\\.|[{}]")
 _NEXT_BOX = re.compile(r"(?:[\s$,]|\\[()]|\band\b|\bor\b){1,12}")
 _END_OF_FORMULA = re.compile(r"\A ?(?:\$++|\\[)\]])")
@@ -51,6 +53,7 @@ class Statement:
     Attributes:
         marked: What is in the last box, or the sentence after the last marker.
         rest: Everything after that marker.
+        bold: What is in bold in the marked sentence.
         unit_after_box: The kilometres of `\\boxed{5} km`.
     """
 
@@ -59,11 +62,12 @@ class Statement:
     rest: str = ""
     boxed: bool = False
     unit_after_box: Unit = NO_UNIT
+    bold: tuple[str, ...] = ()
 
 
-def statement(text: str) -> Statement:
+def statement(written: str) -> Statement:
     """Find the last marked answer. If the text takes it back, only what follows counts."""
-    text = _without_precision(standardize(text))
+    text = _without_precision(standardize(written))
     markers = [marker for marker in _MARKER.finditer(text) if not _only_asks(marker)]
     if retractions := list(_RETRACTS.finditer(text, markers[-1].end() if markers else 0)):
         return Statement(text[retractions[-1].end() :].lstrip(",.:! "))
@@ -76,7 +80,17 @@ def statement(text: str) -> Statement:
     rest = text[markers[-1].end() :].lstrip()
     display = _DISPLAY_FORMULA.match(rest)
     sentence = display[0] if display else re.split(r"\n|\. |。", rest, maxsplit=1)[0]
-    return Statement(text, sentence, rest)
+    return Statement(text, sentence, rest, bold=_bold_after_marker(written))
+
+
+def _bold_after_marker(written: str) -> tuple[str, ...]:
+    """Standardizing drops emphasis, so it is looked for in the text as it was written."""
+    start = max((marker.end() for marker in _MARKER.finditer(written)), default=None)
+    sentence = None if start is None else _WRITTEN_SENTENCE.match(written, start)
+    if sentence is None:
+        return ()
+    spans = _BOLD.finditer(written, 0, sentence.end())
+    return tuple(standardize(span[1]) for span in spans if span.start() >= sentence.start())
 
 
 def _without_precision(text: str) -> str:

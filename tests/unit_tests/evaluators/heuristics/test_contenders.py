@@ -41,7 +41,6 @@ def test_a_shared_last_number_of_long_prose_is_no_pass(prediction, reference):
         ("He pays $64 for 16 glasses.", "64"),
         ("Revenue was $5M in 2023.", "Revenue was $5M, up 10%."),
         ("Answer: In 2023 it was $5M.", "$5M"),
-        ("That is 2 + 3 = $5M in 2023.", "$5M"),
     ],
 )
 def test_a_match_on_another_value_of_prose_is_no_fail(prediction, reference):
@@ -83,3 +82,64 @@ def test_a_step_of_working_or_an_absent_value_fails(prediction, reference):
 def test_a_fail_does_not_name_the_year_as_the_expected_value():
     result = ce.NumericEvaluator().invoke({"prediction": "$9M", "reference": "$5M in 2023"})
     assert result["reasoning"] == "Found '$9M', which is no value of '$5M in 2023'."
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answer", "other"),
+    [
+        ("She saves 60 * 4 = $240.\nSo she saves $240 in 4 weeks.", "240", "4"),
+        ("20 * 3 = $60.\n60 * 4 = $240.\nSo she saves $240 in 4 weeks.", "240", "60"),
+        ("15-2=13\nTherefore, he has 13 apples left after 2 days.", "13", "2"),
+        ("15-3=12\nTherefore, he has 12 apples left after 2 days.", "12", "15"),
+        ("60 times 4 is 240. She saves $240 in 4 weeks.", "240", "4"),
+        ("Total = 3 * 15 = 45\nShe pays $45 for 3 shirts.", "45", "3"),
+        ("$$3 \\times 15 = 45$$\nShe pays **\\$45** for 3 shirts.", "45", "3"),
+        ("That is 2 + 3 = $5M in 2023.", "$5M", "3"),
+        ("11h = 88\nDividing both sides by 11, we get h = 8", "8", "11"),
+        ("3 * 15 = 45\nAnswer: The 3 shirts cost $45.", "45", "3"),
+    ],
+)
+def test_a_closing_sentence_is_read_by_the_result_that_it_repeats(prediction, answer, other):
+    assert score(ce.NumericEvaluator(), prediction, answer) is True
+    assert score(ce.NumericEvaluator(), prediction, other) is False
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answer", "other"),
+    [
+        ("**Answer:** The total cost of 3 shirts is **$45**.", "45", "3"),
+        ("**Answer**: She pays **$45** for 3 shirts. That is **$15** each.", "45", "3"),
+        ("Answer: 45 for 3 shirts", "45", "3"),
+        ("The answer is about $45 for 3 shirts.", "45", "3"),
+        ("Answer: The total is $45 (3 x $15).", "45", "15"),
+        ("Answer: x = 5 after 3 steps", "5", "3"),
+        ("Answer: 45, because 45 / 3 = 15", "45", "15"),
+        ("Answer: She starts with 5 apples and buys 3 more, so she has 8.", "8", "5"),
+    ],
+)
+def test_a_marked_sentence_is_read_by_its_direct_bold_or_concluding_value(
+    prediction, answer, other
+):
+    assert score(ce.NumericEvaluator(), prediction, answer) is True
+    assert score(ce.NumericEvaluator(), prediction, other) is False
+
+
+@pytest.mark.parametrize(
+    ("prediction", "values"),
+    [
+        ("Answer: The 4 friends each pay $15.", ["4", "15"]),
+        ("Answer: After 3 days, he has 12 apples.", ["3", "12"]),
+        ("Answer: After **3** days, he has **12** apples.", ["3", "12"]),
+        ("Answer: 3 shirts cost **$45**.", ["3", "45"]),
+        ("Answer: With n = 3, he has 12 apples.", ["3", "12"]),
+        ("20 * 3 = 60\nSo she saves $240 in 4 weeks.", ["240", "4"]),
+        ("20 * 3 = 60\nSo she saves $60 a week and $240 in all.", ["60", "240"]),
+        ("20 * 3 = 60\nSo at $60 a week she is done in 4 weeks.", ["60", "4"]),
+        ("2 + 3 = 5\nThe width = 5 and the height = 7.", ["5", "7"]),
+    ],
+)
+def test_no_value_passes_or_fails_on_its_position_alone(prediction, values):
+    for value in values:
+        assert score(ce.NumericEvaluator(), prediction, value) == "unsupported_content"
+        assert score(ce.NumericEvaluator(), value, prediction) == "unsupported_content"
+    assert score(ce.NumericEvaluator(), prediction, "99") is False
