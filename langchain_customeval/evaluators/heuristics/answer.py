@@ -51,7 +51,7 @@ _PROSE = re.compile(r"[A-Za-z]{3}|(?<!\S)[A-Za-z]{2}(?![\w^(])|[^\W\d\x00-\u03ff
 _SIGN_OF_MATHS = re.compile(r"\d|\\[A-Za-z]|[-+^=/]")
 _LIST_OR_LABEL = re.compile(r"[#;]|\d\. |\A[-*] |\A[A-Za-z]\d?: ")
 _LOOKS_LIKE_UNIT = re.compile(
-    r"(?: ?[¢¥₹₩₽]|[°$€£]| ?°? ?[CF]| ?° ?[NSEW]|[mgshL]"
+    r"(?: ?[¢¥₹₩₽×]|[°$€£]| ?°? ?[CF]| ?° ?[NSEW]|[mgshL]"
     r"|(?: [A-Z]| ?[^\W\d]{2,}| [mgsl])(?:[ /·][^\W\d]+|\^\{?-?\d\}?)*)?"
 )
 _AREA_OR_VOLUME = re.compile(r" ?[a-z]{1,2}[23]")
@@ -144,10 +144,10 @@ def _read_formula(text: str, decimal: str) -> Answer | None:
     plain = without_text_commands(text if is_money else formula)
     if is_money:
         plain = plain.strip().removesuffix(".")
-    plain = plain.strip(" *_").removeprefix("+").removeprefix("~")
+    plain = plain.strip(" *_").removeprefix("~")
     plain = re.sub(r"\A- ", "-", plain)
     values = mentions(plain)
-    is_one_value = len(values) == 1 and values[0].start == 0
+    is_one_value = len(values) == 1 and plain[: values[0].start] in ("", "+")
     suffix = plain[values[0].end :] if values else ""
     # "$18/h" divides by no variable.
     is_rate = is_money and re.fullmatch("/[a-z]+", suffix) and unit_after(suffix).per

@@ -2,13 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula
 from langchain_customeval.evaluators.heuristics.base import check_size
+from langchain_customeval.evaluators.heuristics.change import Change
 from langchain_customeval.evaluators.heuristics.conversion import is_same_amount
 from langchain_customeval.evaluators.heuristics.dates import is_same_date
 from langchain_customeval.evaluators.heuristics.direction import are_opposed
@@ -18,7 +19,12 @@ from langchain_customeval.evaluators.heuristics.notation import (
     spelling,
 )
 from langchain_customeval.evaluators.heuristics.parts import total
-from langchain_customeval.evaluators.heuristics.quantity import SUM_OF_PARTS, Number, Quantity
+from langchain_customeval.evaluators.heuristics.quantity import (
+    SUM_OF_PARTS,
+    Number,
+    Quantity,
+    mentions,
+)
 from langchain_customeval.evaluators.heuristics.symbolic import compare_formulas
 from langchain_customeval.evaluators.heuristics.units import Unit
 
@@ -30,6 +36,7 @@ _TO_LATEX = str.maketrans(
     {"×": r"\times ", "·": r"\cdot ", "÷": "/", "≤": r"\le ", "≥": r"\ge ", "≠": r"\ne "}
     | {"±": r"\pm ", "%": r"\%", "°": r"^\circ ", "¤": "", "\n": " "}
 )
+_TIMES_X = re.compile(r"(-?\d[\d.,]*+) ?[xX×]")
 _MOST_BITS = 6_000
 
 
@@ -68,9 +75,58 @@ class Equality:
         if not (isinstance(found, Quantity) and isinstance(expected, Quantity)):
             if found.unit.differs_from(expected.unit):
                 return False
-            return self._equal_formulas(found, expected)
+            return self._equal_with_formula(found, expected)
         if are_opposed(found.direction, expected.direction):
             return False
+        if _has_sign(found) and _has_sign(expected):
+            return self._equal_with_signs(found, expected)
+        return self._equal_values(found, expected)
+
+    def _equal_with_signs(self, found: Quantity, expected: Quantity) -> bool:
+        """Compare two values that each say which way they go: "fell by 5%" is -5%."""
+        are_both_falls = Change.UP not in (found.change, expected.change)
+        if are_both_falls and _is_negative(found) == _is_negative(expected):
+            return self._equal_values(found, expected)
+        is_doubtful = any(
+            # "Fell by more than 5%" turns its bound around as well.
+            (value.change is Change.PERHAPS_DOWN or (value.change is Change.DOWN and value.bound))
+            and not _is_negative(value)
+            for value in (found, expected)
+        )
+        if not is_doubtful:
+            return self._equal_values(_signed(found), _signed(expected))
+        if found.bound and expected.bound:
+            found = replace(found, bound=expected.bound)
+        if self._equal_values(_negated(found), _negated(expected)):
+            raise _undecided(
+                "The numbers are equal but for a sign, which the words may or may not give. "
+                "Ask for a signed number."
+            )
+        return False
+
+    def _equal_with_formula(self, found: Answer, expected: Answer) -> bool:
+        """The x of "2.5x" may be a variable, unless the other answer is a multiplier."""
+        factor = self._as_quantity(found)
+        other = self._as_quantity(expected)
+        if factor is None or other is None:
+            return self._equal_formulas(found, expected)
+        if not self._equal_values(factor, other):
+            return False
+        if factor.is_multiplier and other.is_multiplier:
+            return True
+        raise _undecided(
+            "The numbers are equal, but 'x' may mean 'times' or be a variable. "
+            "Ask for the reference's form, or add this form as another reference."
+        )
+
+    def _as_quantity(self, answer: Answer) -> Quantity | None:
+        if isinstance(answer, Quantity):
+            return answer
+        factor = _TIMES_X.fullmatch(answer.text)
+        values = mentions(f"{factor[1]} times") if factor else []
+        return values[0].read(self.decimal) if values else None
+
+    def _equal_values(self, found: Quantity, expected: Quantity) -> bool:
         # The units tell "in March 500 km" from "in March 500 miles".
         if found.date and expected.date and not found.unit.differs_from(expected.unit):
             return is_same_date(found.date, expected.date)
@@ -189,6 +245,24 @@ def shown(answer: Answer) -> str:
 
 def _undecided(message: str) -> EvaluationError:
     return EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+
+
+def _is_negative(value: Quantity) -> bool:
+    return any(number.value < 0 for number in value.numbers)
+
+
+def _has_sign(value: Quantity) -> bool:
+    return value.change is not None or _is_negative(value)
+
+
+def _signed(value: Quantity) -> Quantity:
+    return _negated(value) if value.change is Change.DOWN else value
+
+
+def _negated(value: Quantity) -> Quantity:
+    """With a minus before each number that has none."""
+    numbers = (replace(number, value=-abs(number.value)) for number in value.numbers)
+    return replace(value, numbers=tuple(numbers))
 
 
 def _only_one_is_below(found: Quantity, expected: Quantity) -> bool:

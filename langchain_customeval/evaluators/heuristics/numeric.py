@@ -12,6 +12,7 @@ from langchain_customeval.core.options import Options
 from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula, read_answer
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
+from langchain_customeval.evaluators.heuristics.change import Change
 from langchain_customeval.evaluators.heuristics.contenders import contenders, reading
 from langchain_customeval.evaluators.heuristics.details import (
     check_no_other_value_matches,
@@ -304,4 +305,8 @@ def _reasoning(
             f"{reasoning} Their directions differ: "
             f"found {found.direction!r}, expected {expected.direction!r}."
         )
+    if isinstance(found, Quantity) and isinstance(expected, Quantity):
+        for side, value in (("prediction", found), ("reference", expected)):
+            if value.change is Change.DOWN:
+                return f"{reasoning} The {side} gives it as a decrease."
     return reasoning

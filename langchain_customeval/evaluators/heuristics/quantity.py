@@ -7,6 +7,7 @@ from fractions import Fraction
 from langchain_customeval._support.normalize import SCALE_WORDS
 from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.evaluators.heuristics.base import check_size
+from langchain_customeval.evaluators.heuristics.change import Change, change_around
 from langchain_customeval.evaluators.heuristics.dates import YEAR, Date, date_around, is_decade
 from langchain_customeval.evaluators.heuristics.direction import direction_around
 from langchain_customeval.evaluators.heuristics.notation import UNCLEAR_BOUND, UNCLEAR_SIGN
@@ -83,6 +84,7 @@ _BOUND_AFTER = re.compile(
     r"|(?:(?P<least>at least|minimum)|at most|max(?:imum)?)(?![ ]\w))"
     r"\b(?! than| \w+ly\b)"
 )
+_MULTIPLIER = re.compile(r" times\b|[ -]?fold\b| ?×|[xX] [a-z]{2}")
 _HALF_OF_DAY = re.compile(r" ?([ap])\.?m\b\.?", re.IGNORECASE)
 
 
@@ -116,6 +118,8 @@ class Quantity:
         direction: Which way it counts, such as "earlier" for "5 days ago".
         date: The date of which it is the day or the year.
         is_decade: Whether it names a span of years, as "1990s" does.
+        change: The sign that words or a plus give it, as in "fell by 5%".
+        is_multiplier: Whether it is written as one, as "3 times" and "3-fold" are.
     """
 
     text: str
@@ -128,6 +132,8 @@ class Quantity:
     direction: str | None = None
     date: Date | None = None
     is_decade: bool = False
+    change: Change | None = None
+    is_multiplier: bool = False
 
 
 @dataclass(frozen=True)
@@ -179,6 +185,8 @@ class Mention:
             direction=direction_around(first.string, self.start, self.end),
             date=None if self.shape else date_around(first.string, first.end() - 1),
             is_decade=is_decade(first.string, self.end),
+            change=change_around(first.string, self.start, self.end),
+            is_multiplier=bool(_MULTIPLIER.match(first.string, self.end)),
         )
         if self.shape == (SUM_OF_PARTS,) and is_cents(unit) and larger_units[0].measure:
             return _as_one_amount(quantity, is_negative=bool(first["sign"] or first["late_sign"]))
