@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from langchain_customeval.core.failure import EvaluationError
 from langchain_customeval.evaluators.heuristics.dates import YEAR
@@ -57,6 +58,7 @@ def passage(stated: Statement) -> str:
     return without_text_commands(stated.marked if marks_a_number(stated) else stated.text)
 
 
+@lru_cache(maxsize=64)  # Several checks of one row ask, and long working is slow to read.
 def reading(stated: Statement) -> Reading:
     """Weigh the values of the marked sentence, or of the one that closes the working."""
     if stated.boxed:
