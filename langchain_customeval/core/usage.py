@@ -71,15 +71,14 @@ def reported_tokens(
     """A reply's `usage_metadata` as it is billed, or None if it holds no counts."""
     if not tokens or not _is_reported(tokens, response_metadata):
         return None
-    received = tokens.get("output_tokens", 0) + _uncounted_reasoning(tokens)
+    received = tokens.get("output_tokens", 0)
+    received += _uncounted_reasoning(tokens, counted=tokens["input_tokens"] + received)
     return {**tokens, "output_tokens": received}
 
 
-def _uncounted_reasoning(usage: Mapping[str, Any]) -> int:
+def _uncounted_reasoning(usage: Mapping[str, Any], counted: int) -> int:
     """xAI and Gemini's OpenAI-style API bill it as output, but count it only in the total."""
-    sent = usage.get("input_tokens", usage.get("prompt_tokens"))
-    received = usage.get("output_tokens", usage.get("completion_tokens", 0))
-    rest: int = (usage.get("total_tokens") or 0) - sent - received
+    rest: int = (usage.get("total_tokens") or 0) - counted
     details = usage.get("output_token_details") or usage.get("completion_tokens_details") or {}
     reasoning = details.get("reasoning", details.get("reasoning_tokens"))
     # Beside details of the input, the rest may be cached input or a built-in tool's prompt.
@@ -114,7 +113,7 @@ def read_tokens(usage: object) -> Tokens | None:
         if (count := usage.get(f"{kind}_input_tokens"))
     }
     if not cached_apart:
-        received += _uncounted_reasoning(usage)
+        received += _uncounted_reasoning(usage, counted=sent + received)
     details = dict(usage.get("input_token_details") or {})
     openai = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
     if openai.get("cached_tokens"):

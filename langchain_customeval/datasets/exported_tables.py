@@ -45,7 +45,7 @@ _SHOWN_IN = {
 _DATA_CONTEXT = "data_context"
 
 
-def exact_cell(row: Row, *, has_answer: bool) -> str | None:
+def exact_cell(row: Row, shown_context: list[str] | None, *, has_answer: bool) -> str | None:
     """The JSON of what the row's other cells leave out, if anything."""
     exact: dict[str, Any] = {}
     if not _is_plain(row.inputs, "input"):
@@ -54,11 +54,10 @@ def exact_cell(row: Row, *, has_answer: bool) -> str | None:
         exact["expected"] = row.expected
     if has_answer and not _is_plain(outputs := _without_conversation(row.case()), "output"):
         exact["outputs"] = outputs
-    shown = row.texts()["context"]
     from_data = Row(row.number, row.example, context=row.context).texts()["context"]
-    if shown != from_data:
+    if shown_context != from_data:
         exact[_DATA_CONTEXT] = row.context
-    elif shown != row.context:
+    elif shown_context != row.context:
         exact["context"] = row.context
     return dumps(encode(exact)).decode().lstrip() if exact else None
 

@@ -81,7 +81,7 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
     for name, value in row.metadata.items():
         is_taken = name in record or name in OPTIONAL_COLUMNS
         record[f"metadata.{name}" if is_taken else name] = value
-    if exact := exact_cell(row, has_answer=kind is None):
+    if exact := exact_cell(row, record["context"], has_answer=kind is None):
         record[EXACT] = exact
     return record
 

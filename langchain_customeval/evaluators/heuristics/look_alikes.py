@@ -2,6 +2,8 @@
 
 import regex
 
+from langchain_customeval.evaluators.heuristics.dates import YEAR
+
 # "[2]" after a word or opening a line, but not as a value: "it returns [2]".
 _CITATION = regex.compile(
     r"(?<=[\w.,;%)\]\"”*] ?)(?<!\b(?:is|are|be|returns?|equals) )"
@@ -21,7 +23,7 @@ _RANGE = regex.compile(
     rf"{_END_OF_RANGE}(?!-\d)"
 )
 # Each end of "1879-1955" is a fact of its own.
-_YEARS = regex.compile(r"(?:1\d|20)\d\d(?:-| to )(?:1\d|20)\d\d")
+_YEARS = regex.compile(rf"{YEAR.pattern}(?:-| to ){YEAR.pattern}")
 _LONGEST_RANGE_CHARS = 60
 
 

@@ -20,7 +20,7 @@ _LESS = r"(?:less|fewer|smaller|lower)"
 _NO_NOUN = r"(?:in|at|on|by|for|and|but|when|the|it|he|she|they|was|were)\b"
 # A year, a time of day or a date. "After 5 days" and "after 2000 steps" are no bounds.
 _BEFORE_POINT_IN_TIME = (
-    rf" (?:the year )?(?=(?:1\d|20)\d\d(?![\w%]|[.,]\d| (?!{_NO_NOUN})[a-z])"
+    rf" (?:the year )?(?={YEAR.pattern}(?![\w%]|[.,]\d| (?!{_NO_NOUN})[a-z])"
     r"|\d{1,4} (?:BC|AD|CE)|\d\d?(?::\d\d| ?[ap]\.?m\b)"
     rf"|\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}|{MONTH}\.? \d)"
 )
