@@ -114,7 +114,7 @@ def main():
 
     from benchmarks.early_stopping import BASELINE, SIX, answers
     from benchmarks.peers import peers_python
-    from langchain_customeval.core.prices import cost_of
+    from langchain_customeval.messages.prices import cost_of
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--environment", type=Path, default=Path(".venv-peers"))

@@ -25,10 +25,6 @@ from .core.adapters import EvaluatorLike as EvaluatorLike
 from .core.adapters import as_evaluator as as_evaluator
 from .core.case import Case as Case
 from .core.evaluator import Evaluator as Evaluator
-from .core.failure import ErrorKind as ErrorKind
-from .core.failure import EvaluationError as EvaluationError
-from .core.failure import Failure as Failure
-from .core.failure import InputError as InputError
 from .core.fields import FieldKeys as FieldKeys
 from .core.metric import Metric as Metric
 from .core.options import Options as Options
@@ -38,10 +34,6 @@ from .core.row import Row as Row
 from .core.score import JudgeCall as JudgeCall
 from .core.score import Score as Score
 from .core.score import Status as Status
-from .core.trace import Step as Step
-from .core.trace import Trace as Trace
-from .core.usage import AppUsage as AppUsage
-from .core.usage import Usage as Usage
 from .datasets.dataset import Dataset as Dataset
 from .datasets.dataset import Example as Example
 from .datasets.load import load_dataset as load_dataset
@@ -101,6 +93,12 @@ from .evaluators.local.perplexity import PerplexityEvaluator as PerplexityEvalua
 from .evaluators.local.similarity import LocalEmbeddings as LocalEmbeddings
 from .evaluators.local.similarity import SimilarityEvaluator as SimilarityEvaluator
 from .evaluators.local.toxicity import ToxicityEvaluator as ToxicityEvaluator
+from .failures import ErrorKind as ErrorKind
+from .failures import EvaluationError as EvaluationError
+from .failures import Failure as Failure
+from .failures import InputError as InputError
+from .messages.usage import AppUsage as AppUsage
+from .messages.usage import Usage as Usage
 from .results.experiment import Experiment as Experiment
 from .results.load import list_experiments as list_experiments
 from .results.load import load_experiment as load_experiment
@@ -143,3 +141,5 @@ from .store.labels import Label as Label
 from .testing.assertions import assert_no_regression as assert_no_regression
 from .testing.assertions import assert_passes as assert_passes
 from .testing.assertions import assert_thresholds as assert_thresholds
+from .traces.trace import Step as Step
+from .traces.trace import Trace as Trace

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from langchain_customeval._support.records import listed
 from langchain_customeval._support.secrets import redact
 from langchain_customeval.analysis.alignment import Alignment
 from langchain_customeval.analysis.arguments import Predictions
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.analysis.label_scale import as_scores, as_verdict
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.text import to_json
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.judges.base import JudgeEvaluator, object_schema
 from langchain_customeval.evaluators.judges.guidance import Guidance
 from langchain_customeval.evaluators.judges.judge import Question
 from langchain_customeval.evaluators.judges.parsing.scale import Scale, unreadable
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, instructions
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.cache import ReplyCache
+from langchain_customeval.messages.text import to_json
 from langchain_customeval.reports.formats import counted, one_line
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import numbered

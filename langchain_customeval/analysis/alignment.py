@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.evaluators.judges.base import JudgeEvaluator
 from langchain_customeval.evaluators.judges.guidance import Guidance
 from langchain_customeval.evaluators.judges.saved import save_judge
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports import judge_tables, pages
 
 

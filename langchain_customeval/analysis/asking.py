@@ -7,17 +7,17 @@ from typing import Any, TypeVar
 from langchain_customeval._support.loops import map_bounded, run_sync
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import InputError, raise_if_fatal
 from langchain_customeval.core.score import Score, spent_on
 from langchain_customeval.core.tracing import tracing_to
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.evaluators.judges.judge import Answer, Judge, Question
 from langchain_customeval.evaluators.judges.parsing.reply_text import json_objects, visible_text
 from langchain_customeval.evaluators.judges.parsing.verdicts import no_verdict, own_objects
+from langchain_customeval.failures import InputError, raise_if_fatal
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.request import Reply
 from langchain_customeval.llm.scope import Scope, use_scope
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.cache import SQLiteCache
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
 

@@ -11,13 +11,13 @@ from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.core.adapters import EvaluatorLike, as_evaluator
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY, Evaluator
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.datasets.load import load_dataset
 from langchain_customeval.evaluators.judges.base import JudgeEvaluator
 from langchain_customeval.evaluators.judges.pairwise import PairwiseEvaluator
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports import judge_tables, pages
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.stats.columns import Column, Mask, MetricSummary

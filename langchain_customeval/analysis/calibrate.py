@@ -9,10 +9,10 @@ import numpy as np
 
 from langchain_customeval.analysis.calibration import Calibration, Calibrations
 from langchain_customeval.analysis.judge_agreement import measure_judge
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import Metric
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.evaluators.judges.guidance import BUILT_FROM
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.results import export
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.label_values import read_label

@@ -9,9 +9,9 @@ import numpy as np
 
 from langchain_customeval.analysis.judge_agreement import FEWEST_LABELS
 from langchain_customeval.core.adapters import EvaluatorLike
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.cascade import CascadeEvaluator, pass_probability
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.label_values import read_label
 from langchain_customeval.results.labels import LabelSource, as_label_list, labelled_key, labels_of

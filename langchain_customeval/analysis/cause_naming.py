@@ -8,14 +8,14 @@ from typing import Any
 from langchain_customeval._support.normalize import fold
 from langchain_customeval._support.secrets import redact
 from langchain_customeval.analysis.asking import Asking
-from langchain_customeval.core.failure import EvaluationError
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.text import display_text, to_json
 from langchain_customeval.evaluators.judges.base import object_schema
 from langchain_customeval.evaluators.judges.judge import Judge, Question
 from langchain_customeval.evaluators.judges.parsing.scale import unreadable
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, instructions
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.text import display_text, to_json
 from langchain_customeval.reports.formats import counted, one_line
 
 OTHER = "other"

@@ -11,11 +11,11 @@ import numpy as np
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.analysis.cause_naming import NOT_ASSIGNED, CauseNamer
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.evaluators.judges.judge import Judge
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.model import LLM
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports import pages, traffic_tables
 from langchain_customeval.reports.formats import one_line
 from langchain_customeval.results.comparability import evaluator_changes

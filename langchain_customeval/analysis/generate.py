@@ -13,7 +13,6 @@ from langchain_core.documents import Document
 from langchain_customeval._support.words import quoted_words
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.fields import QUOTATIONS, SOURCE_IDS, WRITTEN_BY
 from langchain_customeval.datasets.dataset import Dataset, Example, Identities
 from langchain_customeval.datasets.names import Columns
@@ -23,6 +22,7 @@ from langchain_customeval.evaluators.judges.judge import Judge, Question
 from langchain_customeval.evaluators.judges.parsing.scale import YES_OR_NO, unreadable
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, instructions, load
 from langchain_customeval.evaluators.judges.rubric import numbered
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.reports import formats

@@ -11,8 +11,8 @@ from langchain_customeval.analysis.stray_labels import (
     refuse_stray_labels,
     refuse_words_among_grades,
 )
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import UNIT, Metric
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.label_values import read_label
 from langchain_customeval.results.labels import GatheredLabels
 from langchain_customeval.stats.agreement import kappa, spearman

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.judges.parsing.scale import Labels, Range, Scale
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.label_values import is_a_word, read_label
 
 

@@ -7,11 +7,11 @@ from typing import Any, Literal
 from langsmith import Client
 
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.dataset import Dataset, Example
 from langchain_customeval.datasets.names import Columns
 from langchain_customeval.evaluators.judges.pairwise import PairwiseEvaluator
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.reports import comparison_tables
 from langchain_customeval.reports.formats import counted

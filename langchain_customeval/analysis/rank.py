@@ -6,11 +6,11 @@ from itertools import product
 
 import numpy as np
 
+from langchain_customeval._support.records import listed
 from langchain_customeval.analysis.board import Board, Variant
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.wording import argument
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports.formats import counted
 from langchain_customeval.results.changes import check_margin
 from langchain_customeval.results.comparability import evaluator_changes, rewritten_examples

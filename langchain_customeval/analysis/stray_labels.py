@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import UNIT, Bounds, Metric
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.label_values import is_a_word
 
 Values = Sequence[float | str | None]

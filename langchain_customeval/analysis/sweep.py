@@ -11,10 +11,9 @@ from langchain_customeval.analysis.board import Board
 from langchain_customeval.analysis.rank import key_to_rank_by, rank
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.trace import DEFAULT_TRACE_BYTES
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import combine
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.runner.digests import DataDigests
 from langchain_customeval.runner.estimate import Estimate, estimate_run
@@ -32,6 +31,7 @@ from langchain_customeval.runner.variants import SettingsGrid, Variant, Variants
 from langchain_customeval.runner.waves import check_whole
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder, NotFoundError, TakenError
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.trace import DEFAULT_TRACE_BYTES
 
 
 @overload

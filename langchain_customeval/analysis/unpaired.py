@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import pages, traffic_tables
 from langchain_customeval.results.changes import check_margin
 from langchain_customeval.results.comparability import evaluator_changes

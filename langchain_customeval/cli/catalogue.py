@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Unpack, get_args, get_origin
 
 import langchain_customeval
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 
 # The base classes grade nothing, and a cascade takes evaluators, which a literal cannot give.
 _WITHOUT_NAME = ("Evaluator", "JudgeEvaluator", "CascadeEvaluator")

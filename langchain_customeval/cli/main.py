@@ -60,7 +60,7 @@ def _print_error(error: Exception) -> None:
     """A message for a mistake of the user's, and a traceback for anything else."""
     from langchain_customeval._support.secrets import redact
     from langchain_customeval.cli.output import say
-    from langchain_customeval.core.failure import EvaluationError, InputError
+    from langchain_customeval.failures import EvaluationError, InputError
 
     if isinstance(error, InputError | EvaluationError | OSError | ImportError):
         say(f"Error: {redact(str(error))}")

@@ -15,9 +15,9 @@ from langchain_customeval.cli.output import (
     show_estimate,
     write_file,
 )
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.evaluators.combine import combine
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import comparison_tables, tables
 from langchain_customeval.reports.junit import junit
 from langchain_customeval.reports.table import Table

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def open_source(source: str, store: Path, options: DataOptions) -> "Dataset | Experiment":
     """A stored or a saved experiment, or else a data file."""
-    from langchain_customeval.core.failure import InputError
+    from langchain_customeval.failures import InputError
 
     arguments = options.arguments()
     experiment = _find_experiment(source, store)
@@ -61,7 +61,7 @@ def load_data(path: str | Path, arguments: dict[str, Any]) -> "Dataset":
 def hosted_client() -> "Client":
     from langsmith import Client
 
-    from langchain_customeval.core.failure import InputError
+    from langchain_customeval.failures import InputError
 
     client = Client(auto_batch_tracing=False)
     if not client.api_key and "smith.langchain.com" in client.api_url:

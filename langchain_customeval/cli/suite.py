@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError,
 from langchain_customeval.cli.catalogue import EvaluatorEntry, build, import_object
 from langchain_customeval.cli.sources import load_data
 from langchain_customeval.cli.suite_yaml import Location, Places, read_document
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.evaluators.combine import combine
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.runner.conversation import DEFAULT_MAX_TURNS, converse
 from langchain_customeval.runner.simulated_user import SimulatedUser

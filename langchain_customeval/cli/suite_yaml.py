@@ -4,8 +4,8 @@ from pathlib import Path
 
 import yaml
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.yaml_files import check_yaml, yaml_problem
+from langchain_customeval.failures import InputError
 
 Location = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""

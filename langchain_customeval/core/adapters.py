@@ -14,13 +14,13 @@ from langchain_customeval._support.threads import is_async
 from langchain_customeval.core.arguments import no_trace
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError, no_output
 from langchain_customeval.core.metric import Bounds, Metric
 from langchain_customeval.core.options import TimedOptions, without_none
 from langchain_customeval.core.resources import current_resources
 from langchain_customeval.core.returned import read_score
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.stand_ins import example_of, record_for_function, run_of
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError, no_output
 
 # What a function gets for each parameter name: ours, then LangSmith's and openevals'.
 _PARAMETERS: dict[str, Callable[[Case], Any]] = {

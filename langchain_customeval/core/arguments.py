@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, error_line
+from langchain_customeval.failures import ErrorKind, EvaluationError, error_line
 
 _NAMES = ("prediction", "input", "reference", "context", "case", "trace")
 

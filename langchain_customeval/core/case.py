@@ -9,37 +9,35 @@ from langsmith.schemas import Example, Run
 
 from langchain_customeval._support.caching import cached_property
 from langchain_customeval._support.copying import private_copy
-from langchain_customeval.core.blocks import without_thinking
-from langchain_customeval.core.calls import parse_json
+from langchain_customeval._support.values import first_opaque
 from langchain_customeval.core.context import (
     as_passages,
     context_in_data,
     no_context_field,
     returned_context,
 )
-from langchain_customeval.core.conversation import added_messages, final_answer
-from langchain_customeval.core.evidence import check_whole, retrieved_documents, trace_of
-from langchain_customeval.core.failure import (
+from langchain_customeval.core.fields import (
+    ENDING,
+    NO_KEYS,
+    RUNNER_FAILURE,
+    FieldKeys,
+    echoed_fields,
+    pick,
+    pick_in_state,
+)
+from langchain_customeval.failures import (
     ErrorKind,
     EvaluationError,
     Failure,
     no_output,
     unknown_shape,
 )
-from langchain_customeval.core.fields import (
-    ENDING,
-    NO_KEYS,
-    RUNNER_FAILURE,
-    FieldKeys,
-    conversation_in,
-    echoed_fields,
-    pick,
-    pick_in_state,
-)
-from langchain_customeval.core.messages import media_of, read_messages, restored_messages
-from langchain_customeval.core.runs import RunFields, merged_runs, runs_in, trace_of_runs
-from langchain_customeval.core.streams import is_stream, join_stream
-from langchain_customeval.core.text import (
+from langchain_customeval.messages.blocks import without_thinking
+from langchain_customeval.messages.calls import parse_json
+from langchain_customeval.messages.conversation import added_messages, conversation_in, final_answer
+from langchain_customeval.messages.reader import media_of, read_messages, restored_messages
+from langchain_customeval.messages.streams import is_stream, join_stream
+from langchain_customeval.messages.text import (
     as_document,
     as_messages,
     as_text,
@@ -48,9 +46,10 @@ from langchain_customeval.core.text import (
     transcript,
     without_escapes,
 )
-from langchain_customeval.core.trace import KINDS, Trace
-from langchain_customeval.core.usage import AppUsage
-from langchain_customeval.core.values import first_opaque
+from langchain_customeval.messages.usage import AppUsage
+from langchain_customeval.traces.evidence import check_whole, retrieved_documents, trace_of
+from langchain_customeval.traces.runs import RunFields, merged_runs, runs_in, trace_of_runs
+from langchain_customeval.traces.trace import KINDS, Trace
 
 _RECORDS = ("inputs", "outputs", "expected", "given_context", "metadata", "recording")
 

@@ -3,16 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.fields import (
-    ABSENT,
-    CONTEXT_NAMES,
-    echoed_fields,
-    is_same_value,
-    listed,
-    lookup,
-)
-from langchain_customeval.core.text import as_document
+from langchain_customeval._support.records import ABSENT, listed, lookup
+from langchain_customeval.core.fields import CONTEXT_NAMES, echoed_fields, is_same_value
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.text import as_document
 
 
 def returned_context(

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from langchain_customeval._support.normalize import well_formed
-from langchain_customeval.core.failure import ErrorKind, Failure
+from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.values import decode, encode
+from langchain_customeval.failures import ErrorKind, Failure
 
 if TYPE_CHECKING:
     from langsmith.evaluation import EvaluationResult

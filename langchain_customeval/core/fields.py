@@ -1,12 +1,12 @@
 """Finding the field that is meant in a run's inputs, outputs or reference."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from langchain_customeval.core.blocks import fields_of
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.messages import read_messages
+from langchain_customeval._support.records import ABSENT, listed, lookup
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.reader import read_messages
 
 WHOLE = "*"
 """As a key: every field, as JSON."""
@@ -25,7 +25,6 @@ ENDING = "ending"
 """Beside `messages`, the output that says why a conversation of `converse` ended."""
 RUNNER_FAILURE = "customeval_failure"
 """The output that holds a failure of the row's set-up or its simulated user."""
-ABSENT: Any = object()
 
 # The option that names each kind of field, how a message calls the record, and the usual names.
 _KINDS = {
@@ -58,28 +57,6 @@ class FieldKeys(NamedTuple):
 
 
 NO_KEYS = FieldKeys()
-
-
-def as_record(value: Any, name: str) -> dict[str, Any]:
-    """A dict, with anything else wrapped in one field as LangSmith does."""
-    if isinstance(value, dict):
-        return value
-    return {} if value is None else {name: value}
-
-
-def lookup(record: Any, path: str) -> Any:
-    """The field with this name, or at this dotted path. `ABSENT` where there is none."""
-    if not isinstance(record, Mapping):
-        record = record.model_dump() if hasattr(record, "model_dump") else {}
-    if path in record:
-        return record[path]
-    head, _, rest = path.partition(".")
-    if rest and head in record:
-        return lookup(record[head], rest)
-    # Runners wrap whatever is not a dict in one field.
-    if len(record) == 1 and (wrapper := next(iter(record))) in ("output", "input"):
-        return lookup(record[wrapper], path)
-    return ABSENT
 
 
 def pick(
@@ -151,12 +128,6 @@ def model_traffic(record: Mapping[str, Any]) -> Any:
     return ABSENT
 
 
-def conversation_in(record: Any) -> Any:
-    """The `messages` field of a graph's state, also where that state is wrapped. Else None."""
-    found = lookup(record, "messages") if fields_of(record) else ABSENT
-    return None if found is ABSENT else found
-
-
 def echoed_fields(inputs: object, outputs: dict[str, Any]) -> list[str]:
     """The outputs that only repeat an input, as in what `create_retrieval_chain` returns."""
     if not isinstance(inputs, dict):
@@ -180,9 +151,3 @@ def is_same_value(first: object, second: object) -> bool:
 
 def _as_json(value: object) -> str:
     return json.dumps(value, default=repr, skipkeys=True)
-
-
-def listed(names: Iterable[object]) -> str:
-    """Names for a message: 'a', 'b' and 'c'."""
-    *most, last = [repr(name) for name in names] or ["(none)"]
-    return f"{', '.join(most)} and {last}" if most else last

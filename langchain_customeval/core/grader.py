@@ -14,7 +14,6 @@ from langchain_customeval._support.secrets import redact
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.arguments import Argument, plan_arguments, read_arguments
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.fields import NO_KEYS, FieldKeys
 from langchain_customeval.core.metric import Bounds, Metric
 from langchain_customeval.core.options import Options, TimedOptions
@@ -22,6 +21,7 @@ from langchain_customeval.core.returned import failed_scores, read_scores
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.signature import ConstructorSignature, named_arguments
 from langchain_customeval.core.spec import Spec, describe, describe_code, shortened
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 _SYNC = "_evaluate_strings"
 _ASYNC = "_aevaluate_strings"

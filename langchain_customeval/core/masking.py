@@ -15,7 +15,7 @@ from langsmith import Client
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.compat.langsmith import Hider, PrivacySettings, privacy_settings
 from langchain_customeval.core.feedback import INFO_KEY
-from langchain_customeval.core.runs import RunFields
+from langchain_customeval.traces.runs import RunFields
 
 Json = dict[str, Any]
 HIDDEN = "[hidden]"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.fields import FieldKeys
+from langchain_customeval.failures import InputError
 
 Bounds = tuple[float, float]
 UNIT: Bounds = (0.0, 1.0)

@@ -3,8 +3,8 @@
 from contextvars import ContextVar
 from typing import Any
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.fields import ABSENT
+from langchain_customeval._support.records import ABSENT
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 resources_variable: ContextVar[Any] = ContextVar("customeval_resources", default=ABSENT)
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, Failure
 from langchain_customeval.core.metric import Bounds, Metric
 from langchain_customeval.core.score import Score, with_shared_calls, with_typed_fields
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
 
 _NUMBERS = (int, float)
 _MAPPINGS = (dict, Mapping)  # a check for Mapping alone is slow

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, Failure
 from langchain_customeval.core.fields import NO_KEYS, FieldKeys
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.text import display_text
-from langchain_customeval.core.trace import Trace
-from langchain_customeval.core.usage import AppUsage, Tokens
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
+from langchain_customeval.messages.text import display_text
+from langchain_customeval.messages.usage import AppUsage, Tokens
+from langchain_customeval.traces.trace import Trace
 
 NOT_EVALUATED = Failure(ErrorKind.NOT_EVALUATED, "No evaluator gave this row a result.")
 

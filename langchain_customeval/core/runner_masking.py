@@ -15,8 +15,8 @@ from langsmith.schemas import Example, Run
 
 from langchain_customeval._support.compat.langsmith import NO_CLIENT
 from langchain_customeval.core.masking import Masking, example_as_run
-from langchain_customeval.core.runs import RunFields, runs_in
 from langchain_customeval.core.tracing import runner_client, tracing_to
+from langchain_customeval.traces.runs import RunFields, runs_in
 
 _caller_masks = ContextVar("customeval_caller_masks", default=False)
 

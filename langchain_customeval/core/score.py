@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from langchain_customeval.core.failure import Failure
-from langchain_customeval.core.usage import Usage
+from langchain_customeval.failures import Failure
+from langchain_customeval.messages.usage import Usage
 
 
 class Status(StrEnum):

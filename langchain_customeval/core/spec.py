@@ -26,9 +26,9 @@ from langchain_customeval._support.closures import closure_of
 from langchain_customeval._support.compat.langchain import identifying_params
 from langchain_customeval._support.secrets import is_secret_name, redact
 from langchain_customeval._support.user_code import is_users_code
+from langchain_customeval._support.values import SCALAR_TYPES
 from langchain_customeval.core.source import methods_of, source_of
 from langchain_customeval.core.spec_changes import is_unknown, unknown_parts
-from langchain_customeval.core.values import SCALAR_TYPES
 
 Spec = Mapping[str, Any]
 _DEEPEST = 20

@@ -7,13 +7,13 @@ from uuid import uuid4
 from langsmith.schemas import Example, Run
 
 from langchain_customeval._support.copying import private_copy
+from langchain_customeval._support.records import as_record
 from langchain_customeval.core.arguments import no_trace
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.evidence import check_whole
-from langchain_customeval.core.failure import EvaluationError
-from langchain_customeval.core.fields import as_record
-from langchain_customeval.core.messages import read_messages
-from langchain_customeval.core.runs import child_runs, runs_in
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.reader import read_messages
+from langchain_customeval.traces.evidence import check_whole
+from langchain_customeval.traces.runs import child_runs, runs_in
 
 
 class _UnseenChildren(list[Run]):

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.wording import argument
+from langchain_customeval.failures import InputError
 
 COLUMN = "__expected"
 _WITH_VALUE = (

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.cells import (
     is_blank,
     parse_structure,
@@ -31,6 +30,7 @@ from langchain_customeval.datasets.names import (
 from langchain_customeval.datasets.nested import add_nested_columns, inner_rows
 from langchain_customeval.datasets.records import Fields, Record, as_row, place
 from langchain_customeval.datasets.roles import choose
+from langchain_customeval.failures import InputError
 
 _TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|average):?")
 _PLACES_SHOWN = 5

@@ -5,9 +5,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from langchain_customeval.core.failure import EvaluationError
-from langchain_customeval.core.messages import read_messages
-from langchain_customeval.core.text import as_document
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.reader import read_messages
+from langchain_customeval.messages.text import as_document
 
 
 def inputs_to_replay(inputs: Any, outputs: Any) -> Any:

@@ -7,7 +7,7 @@ import re
 import warnings
 from typing import Any
 
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 _TOKEN = re.compile(

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_customeval.core.failure import EvaluationError
-from langchain_customeval.core.messages import read_messages, role_of
 from langchain_customeval.datasets.cells import parse_structure, python_literal
 from langchain_customeval.datasets.names import USUAL, normalised_name
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.reader import read_messages, role_of
 
 _INPUT_NAMES = frozenset().union(*USUAL["input"])
 _BEYOND_TEXT = ("tool_calls", "invalid_tool_calls", "additional_kwargs")

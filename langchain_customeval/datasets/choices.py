@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_uppercase as LETTERS  # noqa: N812
 from typing import Any, NamedTuple
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.cells import is_blank, parse_structure, without_arrays
 from langchain_customeval.datasets.names import normalised_name
+from langchain_customeval.failures import InputError
 
 _LIST_NAMES = ("choices", "options", "answer_choices", "answer_options", "endings")
 _COLUMN_PREFIXES = ("option", "choice", "op")

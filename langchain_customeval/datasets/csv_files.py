@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, TextIO
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.limits import LARGEST_FILE
 from langchain_customeval.datasets.records import Recognise, Record
 from langchain_customeval.datasets.tables import (
@@ -16,6 +15,7 @@ from langchain_customeval.datasets.tables import (
     find_header,
     table_records,
 )
+from langchain_customeval.failures import InputError
 
 _SEPARATORS = ",;\t|"
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.formats import NESTINGS
 from langchain_customeval.datasets.records import SURELY_COLUMNS, Recognise, Record, by_position
+from langchain_customeval.failures import InputError
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")  # joined files have a byte order mark each
 _ROW_LISTS = frozenset(

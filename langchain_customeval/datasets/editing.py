@@ -4,9 +4,7 @@ import hashlib
 import logging
 from collections.abc import Hashable
 
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
-from langchain_customeval.core.text import display_text
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.cells import is_blank
 from langchain_customeval.datasets.dataset import (
@@ -16,6 +14,8 @@ from langchain_customeval.datasets.dataset import (
     canonical,
     of_records,
 )
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.text import display_text
 
 _logger = logging.getLogger(__name__)
 

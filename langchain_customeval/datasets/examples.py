@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.fields import TURN_REFERENCES
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets import assertions, choices
@@ -24,6 +23,7 @@ from langchain_customeval.datasets.dataset import Example, Identities
 from langchain_customeval.datasets.formats import Format
 from langchain_customeval.datasets.names import Columns, Named, normalised_name
 from langchain_customeval.datasets.records import Fields
+from langchain_customeval.failures import InputError
 
 _logger = logging.getLogger(__name__)
 

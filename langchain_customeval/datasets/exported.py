@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.failure import InputError
+from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.trace import trace_from_json, trace_to_json
-from langchain_customeval.core.usage import AppUsage
-from langchain_customeval.core.values import decode, encode
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.dataset import Dataset, Example
 from langchain_customeval.datasets.names import Columns, input_name
 from langchain_customeval.datasets.records import Record, as_row, place
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.usage import AppUsage
+from langchain_customeval.traces.trace import trace_from_json, trace_to_json
 
 EXACT = "customeval"
 """The field of a line that has what its texts leave out, such as messages and the trace."""

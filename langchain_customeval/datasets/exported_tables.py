@@ -11,13 +11,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_customeval._support.codec import dumps
+from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import EvaluationError, InputError
-from langchain_customeval.core.fields import conversation_in
-from langchain_customeval.core.messages import is_refusal
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.trace import Trace
-from langchain_customeval.core.values import decode, encode
 from langchain_customeval.datasets.cells import is_blank, parse_structure, unescape_formula
 from langchain_customeval.datasets.dataset import (
     OUTPUT_ERROR,
@@ -30,6 +26,10 @@ from langchain_customeval.datasets.dataset import (
 from langchain_customeval.datasets.exported import EXACT
 from langchain_customeval.datasets.names import input_name, normalised_name
 from langchain_customeval.datasets.records import Fields
+from langchain_customeval.failures import EvaluationError, InputError
+from langchain_customeval.messages.conversation import conversation_in
+from langchain_customeval.messages.reader import is_refusal
+from langchain_customeval.traces.trace import Trace
 
 NOT_RUN = "not_run"
 """The column in which the table of a partial run counts its missing rows."""

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.csv_files import read_csv
 from langchain_customeval.datasets.documents import read_json
@@ -17,6 +16,7 @@ from langchain_customeval.datasets.parquet import read_parquet
 from langchain_customeval.datasets.records import Recognise, Record
 from langchain_customeval.datasets.workbooks import read_workbook
 from langchain_customeval.datasets.yaml_files import read_yaml
+from langchain_customeval.failures import InputError
 
 DEFAULT_ENCODING = "utf-8-sig"
 _TABLES = (".csv", ".tsv", ".tab", ".txt")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 
 LARGEST_FILE = 2**30
 _ALWAYS_UNPACKED = 2**27

@@ -9,7 +9,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets import saved
 from langchain_customeval.datasets.build import Origin, build
@@ -26,6 +25,7 @@ from langchain_customeval.datasets.files import (
 from langchain_customeval.datasets.langsmith_examples import of_langsmith
 from langchain_customeval.datasets.names import Named, recognised
 from langchain_customeval.datasets.records import Fields, Record, as_row, by_position, place
+from langchain_customeval.failures import InputError
 
 if TYPE_CHECKING:
     from langsmith import Client

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.cells import parse_structure, without_arrays
 from langchain_customeval.datasets.formats import NESTINGS, ROW_LISTS, Nesting
 from langchain_customeval.datasets.names import normalised_name
 from langchain_customeval.datasets.records import Fields
+from langchain_customeval.failures import InputError
 
 
 def follow(value: Any, path: str) -> Any:

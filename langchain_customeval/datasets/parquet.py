@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from langchain_customeval._support.extras import require
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.limits import check_unpacked
 from langchain_customeval.datasets.records import Record, by_position
+from langchain_customeval.failures import InputError
 
 _BATCH_ROWS = 1024
 _BATCH_BYTES = 2**27

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 
 Record = tuple[int, Any]
 """A record and its line number or, negated, its position in a list. `place` spells either."""

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets import assertions
 from langchain_customeval.datasets.formats import Format
@@ -16,6 +15,7 @@ from langchain_customeval.datasets.names import (
     names_in,
     normalised_name,
 )
+from langchain_customeval.failures import InputError
 
 # LangSmith's CSV has a column for each field of an example's inputs and outputs.
 _PREFIXED = re.compile(r"(?i)(input|reference[_ ]output|reference|output)s?[_. ](.+)")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from langchain_customeval._support.files import write_json_lines
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.values import decode, encode
+from langchain_customeval._support.values import decode, encode
 from langchain_customeval.datasets.dataset import Dataset, Example, Identities, of_records
 from langchain_customeval.datasets.names import input_name
 from langchain_customeval.datasets.records import Fields, Record, as_row, place
+from langchain_customeval.failures import InputError
 
 MARK = "customeval_example"
 """A field of each line, with the version of the format."""

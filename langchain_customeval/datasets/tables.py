@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.records import SURELY_COLUMNS, Recognise, Record
+from langchain_customeval.failures import InputError
 
 TableRow = tuple[int, list[str]]
 """A row's line number and its cells."""

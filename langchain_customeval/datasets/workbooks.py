@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.limits import LARGEST_FILE
 from langchain_customeval.datasets.records import SURELY_COLUMNS, Recognise, Record
 from langchain_customeval.datasets.tables import SAMPLE_ROWS, TableRow, table_records
+from langchain_customeval.failures import InputError
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook

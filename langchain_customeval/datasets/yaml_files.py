@@ -5,9 +5,9 @@ from typing import Any, TextIO
 
 import yaml
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.documents import records_in
 from langchain_customeval.datasets.records import Recognise, Record, by_position
+from langchain_customeval.failures import InputError
 
 _DEEPEST = 100
 _MOST_ALIASED_BYTES = 100_000_000

@@ -7,10 +7,10 @@ from typing import Any, Unpack
 from langchain_customeval.core.adapters import EvaluatorLike, as_evaluator
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import InputError, first_fatal
 from langchain_customeval.core.metric import UNIT, Metric
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
+from langchain_customeval.failures import InputError, first_fatal
 
 
 def pass_probability(score: Score) -> float | None:

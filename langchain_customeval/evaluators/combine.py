@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from langchain_customeval._support.loops import run_sync
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.adapters import EvaluatorLike, as_evaluator
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
 from langchain_customeval.core.metric import Metric, check_numbers
 from langchain_customeval.core.score import Score
+from langchain_customeval.failures import InputError
 
 
 class Combined(Evaluator):

@@ -9,12 +9,12 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import UNIT, Metric
-from langchain_customeval.core.run_capture import RunCapture
-from langchain_customeval.core.runs import runs_in, trace_of_runs
 from langchain_customeval.core.score import Score
 from langchain_customeval.evaluators.combine import Combined, combine
+from langchain_customeval.failures import InputError
+from langchain_customeval.traces.run_capture import RunCapture
+from langchain_customeval.traces.runs import runs_in, trace_of_runs
 
 
 class GuardError(ValueError):

@@ -8,7 +8,7 @@ import regex
 
 from langchain_customeval._support.normalize import well_formed
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 _SAMPLE_CHARS = 2000
 # A text with fewer words or letters than these is as likely a name.

@@ -12,7 +12,7 @@ from langchain_core.outputs import ChatResult
 from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.compat import chat_models
 from langchain_customeval._support.compat.langchain_openai import openai_result
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.bare_model import BareModel
 from langchain_customeval.llm.batch_log import SentBatch
 from langchain_customeval.llm.errors import RequestError, classify

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from langchain_customeval.core.failure import ErrorKind
+from langchain_customeval.failures import ErrorKind
 from langchain_customeval.llm.batch_apis import BatchAPI, Ended, Result
 from langchain_customeval.llm.batch_tracker import BatchTracker
 from langchain_customeval.llm.errors import ADVICE, RequestError, classify

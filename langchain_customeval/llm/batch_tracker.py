@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import ErrorKind
+from langchain_customeval.failures import ErrorKind
 from langchain_customeval.llm.batch_apis import BatchAPI, Ended
 from langchain_customeval.llm.batch_log import BatchLog, SentBatch
 from langchain_customeval.llm.errors import RequestError, classify

@@ -6,7 +6,7 @@ from collections import deque
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 
 class _Waiter(NamedTuple):

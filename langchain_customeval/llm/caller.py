@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, Failure
-from langchain_customeval.core.usage import Usage
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
 from langchain_customeval.llm.cache import InFlight, ReplyCache, cache_key
 from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.request import Reply, Request
 from langchain_customeval.llm.scope import current_scope
 from langchain_customeval.llm.sender import Sender
+from langchain_customeval.messages.usage import Usage
 
 T = TypeVar("T")
 _WORTH_ASKING_AGAIN = (ErrorKind.EMPTY_REPLY, ErrorKind.UNREADABLE_REPLY, ErrorKind.OUT_OF_RANGE)

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from langchain_customeval.core.calls import parse_json
+from langchain_customeval.messages.calls import parse_json
 
 _MOST_CAUSES = 5
 _CODE_FIELDS = frozenset({"code", "Code", "type", "status", "reason", "error_code", "quotaId"})

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.llm.error_facts import Facts, facts_of
 
 LONGEST_WAIT = 120.0

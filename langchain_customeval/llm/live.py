@@ -8,13 +8,13 @@ from langchain_core.runnables import Runnable, RunnableConfig
 
 from langchain_customeval._support.loops import on_shared_loop
 from langchain_customeval._support.runnables import invoke_in_thread
-from langchain_customeval.core.failure import EvaluationError
-from langchain_customeval.core.runs import JUDGE_MARK
+from langchain_customeval.failures import EvaluationError
 from langchain_customeval.llm.errors import classify
 from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.pace import SERVER_ATTEMPTS, pace_of, send_with_retries
 from langchain_customeval.llm.request import Answered, Request, read_output
 from langchain_customeval.llm.scope import current_scope
+from langchain_customeval.traces.runs import JUDGE_MARK
 
 T = TypeVar("T")
 _MOST_COPIES = 64  # A budget's last requests each have a token limit of their own.

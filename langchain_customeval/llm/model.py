@@ -6,14 +6,14 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.prices import Price, cost_of
 from langchain_customeval.core.spec import describe, digest
-from langchain_customeval.core.usage import Tokens
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.bare_model import BareModel
 from langchain_customeval.llm.naming import named_model
 from langchain_customeval.llm.request import Request
 from langchain_customeval.llm.wrappers import as_configured, inner_models, with_models
+from langchain_customeval.messages.prices import Price, cost_of
+from langchain_customeval.messages.usage import Tokens
 
 LLM = Runnable[Any, Any] | str | Callable[[], Runnable[Any, Any]] | None
 """A model, its name, a function that makes one, or None for the default."""

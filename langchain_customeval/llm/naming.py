@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
 
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.openai_model import NO_KEY
 from langchain_customeval.llm.vendors import package_classes
 

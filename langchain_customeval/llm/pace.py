@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from time import monotonic
 from typing import TypeVar
 
-from langchain_customeval.core.failure import ErrorKind
+from langchain_customeval.failures import ErrorKind
 from langchain_customeval.llm.errors import RequestError
 
 T = TypeVar("T")

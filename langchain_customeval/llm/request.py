@@ -8,11 +8,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.prompt_values import PromptValue
 
-from langchain_customeval.core.blocks import Block
-from langchain_customeval.core.messages import calls_of, is_refusal, read_messages
-from langchain_customeval.core.text import as_text
-from langchain_customeval.core.usage import Tokens, reported_tokens
 from langchain_customeval.llm import finish
+from langchain_customeval.messages.blocks import Block
+from langchain_customeval.messages.reader import calls_of, is_refusal, read_messages
+from langchain_customeval.messages.text import as_text
+from langchain_customeval.messages.usage import Tokens, reported_tokens
 
 SCHEMA_NAME = "verdict"
 """The name of a request's schema, and so of the tool that a model may give its reply through."""

@@ -6,9 +6,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.cache import ReplyCache
+from langchain_customeval.messages.usage import Usage
 
 if TYPE_CHECKING:  # which would import the providers' SDKs
     from langchain_customeval.llm.batch import Batches

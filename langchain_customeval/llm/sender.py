@@ -9,10 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.prices import Price
-from langchain_customeval.core.usage import Tokens, Usage
 from langchain_customeval.core.wording import argument
+from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.llm import openai_model
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.errors import ADVICE, EMPTY_STREAM, RequestError
@@ -21,6 +19,8 @@ from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.request import Answered, Reply, Request
 from langchain_customeval.llm.scope import current_scope
 from langchain_customeval.llm.truncation import was_cut
+from langchain_customeval.messages.prices import Price
+from langchain_customeval.messages.usage import Tokens, Usage
 
 T = TypeVar("T")
 BATCH_PRICE = 0.5

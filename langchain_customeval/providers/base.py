@@ -12,14 +12,11 @@ from langchain_core.messages import AIMessage
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import RunnableLambda
 
-from langchain_customeval.core.blocks import Block
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.metric import UNIT
 from langchain_customeval.core.score import JudgeCall, Score
 from langchain_customeval.core.spec import digest
-from langchain_customeval.core.text import as_text, to_json
 from langchain_customeval.evaluators.judges.base import (
     BLANK,
     OPERATIONAL,
@@ -32,8 +29,11 @@ from langchain_customeval.evaluators.judges.parsing.reply_text import VERDICT_KE
 from langchain_customeval.evaluators.judges.parsing.scale import Range
 from langchain_customeval.evaluators.judges.parsing.verdicts import Verdict, read_verdict
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, delimit
+from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
+from langchain_customeval.messages.blocks import Block
+from langchain_customeval.messages.text import as_text, to_json
 from langchain_customeval.providers.schemas import EvaluationConfig, EvaluationResult
 
 MATCH_LEVELS = Range(0, 5)

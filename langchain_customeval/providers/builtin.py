@@ -7,10 +7,10 @@ from typing import Any, Unpack
 from langchain_core.runnables import Runnable
 from langchain_openai import ChatOpenAI
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.evaluators.judges.base import JudgeOptions, object_schema
 from langchain_customeval.evaluators.judges.judge import Question
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, instructions
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.naming import named_openai_model
 from langchain_customeval.llm.openai_model import NO_KEY

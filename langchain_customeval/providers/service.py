@@ -8,9 +8,9 @@ from typing import Any
 from langchain_core.runnables import Runnable
 
 from langchain_customeval._support.loops import map_bounded
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
+from langchain_customeval.failures import InputError
 from langchain_customeval.providers.base import BaseEvaluator
 from langchain_customeval.providers.builtin import (
     ChatModelEvaluator,

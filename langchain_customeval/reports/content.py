@@ -11,11 +11,11 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, ToolMessage
 
 from langchain_customeval._support.codec import dumps, jsonable, loads
-from langchain_customeval.core.blocks import Block, is_block, is_content
-from langchain_customeval.core.failure import EvaluationError
-from langchain_customeval.core.messages import calls_of, media_of, role_of
-from langchain_customeval.core.text import as_document, as_messages, display_text
-from langchain_customeval.core.values import Opaque
+from langchain_customeval._support.values import Opaque
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.blocks import Block, is_block, is_content
+from langchain_customeval.messages.reader import calls_of, media_of, role_of
+from langchain_customeval.messages.text import as_document, as_messages, display_text
 
 _DEEPEST = 4
 _IMAGE_DATA = re.compile(r"data:image/[\w.+-]+;base64,[A-Za-z0-9+/=\s]+")

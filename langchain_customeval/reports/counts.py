@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from langchain_customeval.core.failure import ErrorKind
+from langchain_customeval.failures import ErrorKind
 from langchain_customeval.reports.tables import Json, not_applicable
 
 WAITING_KINDS = (ErrorKind.NOT_EVALUATED.value, ErrorKind.PENDING.value)

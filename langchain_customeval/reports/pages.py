@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_customeval._support.normalize import well_formed
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.text import display_text
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports import comparison_tables, formats, marks, tables
 from langchain_customeval.reports.changed import ChangedExample
 from langchain_customeval.reports.counts import WAITING_KINDS, counts_of

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from langchain_customeval.core.failure import EvaluationError
 from langchain_customeval.core.fields import (
     CONTEXT_NAMES,
     NO_KEYS,
@@ -16,7 +15,8 @@ from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.passages import split_passages
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import FAILED_STEPS, Score
-from langchain_customeval.core.text import as_document, display_text
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.text import as_document, display_text
 from langchain_customeval.reports.content import (
     Content,
     Conversation,

@@ -6,12 +6,12 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from langchain_customeval.core.messages import calls_of
 from langchain_customeval.core.score import FAILED_STEPS, Score
-from langchain_customeval.core.text import display_text
-from langchain_customeval.core.trace import Step, Trace
+from langchain_customeval.messages.reader import calls_of
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports import formats
 from langchain_customeval.reports.content import Content, ContentReader, json_text
+from langchain_customeval.traces.trace import Step, Trace
 
 _DEEPEST = 12
 _GIST = 110

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from langchain_customeval.core.failure import Failure, InputError
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.usage import AppUsage, Usage
 from langchain_customeval.datasets.dataset import Dataset
+from langchain_customeval.failures import Failure, InputError
+from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.reports import pages, tables
 from langchain_customeval.results import export, labelling, overview, saved
 from langchain_customeval.results.grid import Grid

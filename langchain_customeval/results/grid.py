@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval.core.failure import APPLICATION_KINDS, ErrorKind, InputError
-from langchain_customeval.core.fields import listed
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.names import normalised_name
+from langchain_customeval.failures import APPLICATION_KINDS, ErrorKind, InputError
 from langchain_customeval.results.sampling import cluster_of, in_drawn_order, questions_digest
 from langchain_customeval.stats.columns import (
     CRASHED,

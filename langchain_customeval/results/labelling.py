@@ -3,8 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import Metric
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.label_values import read_label
 from langchain_customeval.stats.intervals import UNBOUNDED
 from langchain_customeval.store.database import timestamp

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from langchain_customeval._support.normalize import fold
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import NO_KEYS, FieldKeys, listed
+from langchain_customeval._support.records import listed
+from langchain_customeval.core.fields import NO_KEYS, FieldKeys
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.text import display_text
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.dataset import canonical
 from langchain_customeval.datasets.load import read_records
 from langchain_customeval.datasets.names import is_prediction_name, normalised_name
 from langchain_customeval.evaluators.judges.guidance import row_digest
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.results import export
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.label_values import read_label

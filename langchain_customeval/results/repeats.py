@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.text import display_text
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.results.grid import Grid, numbered
 from langchain_customeval.stats.reliability import PassRate, Trials, is_pass_or_fail
 

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.text import display_text
 from langchain_customeval.datasets.dataset import canonical
+from langchain_customeval.messages.text import display_text
 
 
 def cluster_of(value: Any, example: str) -> Hashable:

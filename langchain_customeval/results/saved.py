@@ -17,18 +17,18 @@ from typing import Any
 
 from langchain_customeval._support.codec import loads
 from langchain_customeval._support.files import write_json_lines
-from langchain_customeval.core.failure import Failure, InputError
+from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import Trace, trace_from_json, trace_to_json
-from langchain_customeval.core.usage import AppUsage, Usage
-from langchain_customeval.core.values import decode, encode
 from langchain_customeval.datasets.exported import SAVED
+from langchain_customeval.failures import Failure, InputError
+from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.store.labels import Label
 from langchain_customeval.store.projects import Project, RunPlan, State
 from langchain_customeval.store.records import RECORD_FIELDS
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.trace import Trace, trace_from_json, trace_to_json
 
 Line = dict[str, Any]
 FORMAT = 1

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from langchain_customeval._support.normalize import fold
-from langchain_customeval.core.failure import EvaluationError
-from langchain_customeval.core.messages import calls_of
-from langchain_customeval.core.text import as_document, as_messages, display_text
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.reader import calls_of
+from langchain_customeval.messages.text import as_document, as_messages, display_text
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store
 

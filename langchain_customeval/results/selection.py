@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.text import display_text
 from langchain_customeval.datasets.calls import inputs_to_replay
 from langchain_customeval.datasets.dataset import Dataset, Example, Identities, of_records
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.results.summary import Summary
 from langchain_customeval.results.trend import Period, Trend, trend_of
 from langchain_customeval.stats.columns import (

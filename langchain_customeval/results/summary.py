@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval.core.text import display_text
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports import pages, tables
 from langchain_customeval.reports.table import Table
 from langchain_customeval.stats.columns import Column, MetricSummary

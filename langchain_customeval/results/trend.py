@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import pages, traffic_tables
 from langchain_customeval.stats.columns import Column, MetricSummary
 from langchain_customeval.stats.intervals import Floats

@@ -12,10 +12,10 @@ from langchain_core.runnables import Runnable, RunnableLambda, RunnableSequence
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
-from langchain_customeval.core.messages import read_messages
-from langchain_customeval.core.text import transcript
+from langchain_customeval._support.records import listed
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.reader import read_messages
+from langchain_customeval.messages.text import transcript
 from langchain_customeval.runner.calling import parameter_names
 from langchain_customeval.runner.inputs import first_step, input_schema, takes_text
 from langchain_customeval.runner.options import ApplicationLike

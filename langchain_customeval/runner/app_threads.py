@@ -33,7 +33,7 @@ from langsmith import RunTree
 from langchain_customeval._support.compat.langsmith import listening_root, set_weak_parent
 from langchain_customeval._support.process_wide import SharedChange, wrapped_method
 from langchain_customeval._support.user_code import is_called_by_user, is_users_code
-from langchain_customeval.runner.recording import Recorder, current_recorder, hearing_traceables
+from langchain_customeval.traces.callbacks import Recorder, current_recorder, hearing_traceables
 
 _GRACE_SECONDS = 2.0
 _logger = logging.getLogger("langchain_customeval")

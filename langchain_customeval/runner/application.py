@@ -11,9 +11,9 @@ from langchain_core.runnables import Runnable
 
 from langchain_customeval._support.copying import container_copy, private_copy
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import FATAL_KINDS, ErrorKind, Failure
 from langchain_customeval.core.fields import BARE_INPUT
 from langchain_customeval.core.row import Row
+from langchain_customeval.failures import FATAL_KINDS, ErrorKind, Failure
 from langchain_customeval.llm.errors import classify
 from langchain_customeval.runner.calling import Target
 from langchain_customeval.runner.conversation import Conversation

@@ -6,9 +6,9 @@ from itertools import islice
 
 from langchain_customeval._support.loops import on_shared_loop
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, Failure
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
+from langchain_customeval.failures import ErrorKind, Failure
 from langchain_customeval.llm.batch import Batches
 from langchain_customeval.llm.batch_tracker import BatchTracker
 from langchain_customeval.llm.model import Model

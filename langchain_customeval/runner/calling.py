@@ -10,11 +10,11 @@ from langchain_core.runnables import Runnable, RunnableConfig
 
 from langchain_customeval._support.compat.langchain import has_async_only_step
 from langchain_customeval._support.copying import container_copy
+from langchain_customeval._support.records import ABSENT
 from langchain_customeval._support.threads import in_thread, is_async
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import ABSENT
 from langchain_customeval.core.resources import current_resources, resources_variable
-from langchain_customeval.core.streams import join_stream
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.streams import join_stream
 from langchain_customeval.runner.options import ApplicationLike
 from langchain_customeval.runner.sync_first import invoke_sync_first
 

@@ -10,19 +10,20 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from langchain_customeval._support.loops import run_sync
-from langchain_customeval.core.failure import (
+from langchain_customeval._support.records import as_record
+from langchain_customeval.core.fields import ENDING, RUNNER_FAILURE
+from langchain_customeval.core.row import Row
+from langchain_customeval.core.score import JudgeCall
+from langchain_customeval.core.spec import Spec, describe
+from langchain_customeval.failures import (
     FATAL_KINDS,
     ErrorKind,
     EvaluationError,
     Failure,
     InputError,
 )
-from langchain_customeval.core.fields import ENDING, RUNNER_FAILURE, as_record
-from langchain_customeval.core.row import Row
-from langchain_customeval.core.score import JudgeCall
-from langchain_customeval.core.spec import Spec, describe
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.llm.scope import current_scope, use_scope
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.runner.agent_input import AgentInput
 from langchain_customeval.runner.calling import Target
 from langchain_customeval.runner.options import ApplicationLike

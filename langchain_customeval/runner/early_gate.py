@@ -1,7 +1,7 @@
 """Running only until the verdict of the full run is settled."""
 
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.changes import check_margin, find_changes
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.load import as_experiment

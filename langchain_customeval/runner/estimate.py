@@ -7,10 +7,10 @@ from langchain_core.messages import AIMessage
 
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.evaluators.combine import Combined
 from langchain_customeval.llm.scope import Scope, use_scope
 from langchain_customeval.llm.sender import BATCH_PRICE
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports import formats
 from langchain_customeval.runner.run import Run
 from langchain_customeval.runner.runner import Job, Runner

@@ -10,7 +10,6 @@ from langchain_customeval._support.loops import run_sync
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
-from langchain_customeval.core.trace import DEFAULT_TRACE_BYTES
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.load import Source
@@ -27,6 +26,7 @@ from langchain_customeval.runner.progress import progress_display
 from langchain_customeval.runner.run import Run, budget_of
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
+from langchain_customeval.traces.trace import DEFAULT_TRACE_BYTES
 
 
 @overload

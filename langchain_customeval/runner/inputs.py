@@ -18,10 +18,10 @@ from langchain_core.runnables import (
 )
 from langchain_core.runnables.base import RunnableBindingBase
 
-from langchain_customeval.core.blocks import is_content
 from langchain_customeval.core.fields import CONTEXT_NAMES
-from langchain_customeval.core.messages import read_messages
-from langchain_customeval.core.text import as_text
+from langchain_customeval.messages.blocks import is_content
+from langchain_customeval.messages.reader import read_messages
+from langchain_customeval.messages.text import as_text
 
 Inputs = dict[str, Any]
 _QUESTION_NAMES = ("question", "query")

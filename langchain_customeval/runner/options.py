@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeAlias, TypedDict, cast
 from langchain_core.runnables import Runnable
 from langsmith import Client, schemas
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.load import DataFrameLike
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.load import Source

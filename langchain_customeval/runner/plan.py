@@ -9,14 +9,14 @@ from itertools import islice
 from typing import Any
 
 from langchain_customeval._support.normalize import well_formed
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.spec import describe, shortened
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.names import normalised_name
 from langchain_customeval.evaluators.combine import Combined
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.runner.digests import DataDigests

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from langchain_customeval.core.failure import ErrorKind
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.usage import Usage
+from langchain_customeval.failures import ErrorKind
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports.formats import money
 from langchain_customeval.store.projects import Project
 

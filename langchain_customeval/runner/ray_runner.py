@@ -11,17 +11,17 @@ from langchain_customeval._support.compat.ray import start_on_loopback
 from langchain_customeval._support.extras import require
 from langchain_customeval._support.loops import run_workers
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import ErrorKind, Failure, InputError
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.tracing import tracing_to
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.evaluators.combine import Combined
+from langchain_customeval.failures import ErrorKind, Failure, InputError
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.scope import Scope, current_scope, use_scope
 from langchain_customeval.llm.vendors import SETTINGS_PREFIXES
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.runner.ray_worker import ChunkResult, PortableCache, Worker
 from langchain_customeval.runner.runner import Deliver, Job, Runner
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from langchain_customeval._support.extras import require
 from langchain_customeval._support.loops import run_sync
-from langchain_customeval.core.failure import Failure
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
+from langchain_customeval.failures import Failure
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.scope import Scope, use_scope

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from langchain_customeval.core.failure import APPLICATION_KINDS, InputError
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.spec_changes import changes
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import Combined
+from langchain_customeval.failures import APPLICATION_KINDS, InputError
 from langchain_customeval.runner.runner import Job
 from langchain_customeval.store.projects import RunPlan
 

@@ -12,20 +12,20 @@ from langsmith.schemas import Run
 
 from langchain_customeval._support.loops import run_workers
 from langchain_customeval._support.process_wide import rare_garbage_collection
-from langchain_customeval.core.failure import ErrorKind, Failure, first_fatal
 from langchain_customeval.core.fields import RUNNER_FAILURE
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import KINDS, Trace
 from langchain_customeval.core.tracing import case_of_run, span, tracing_to
 from langchain_customeval.evaluators.combine import Combined
+from langchain_customeval.failures import ErrorKind, Failure, first_fatal
 from langchain_customeval.llm.scope import NO_SCOPE, scope_variable
 from langchain_customeval.runner.app_threads import RowThreads, following_threads
 from langchain_customeval.runner.application import Application
-from langchain_customeval.runner.recording import Recorder, hearing_traceables
 from langchain_customeval.runner.row_context import RowContext, row_context
 from langchain_customeval.runner.setup import Setup, clean_up
+from langchain_customeval.traces.callbacks import Recorder, hearing_traceables
+from langchain_customeval.traces.trace import KINDS, Trace
 
 
 class Job(NamedTuple):

@@ -8,11 +8,11 @@ from typing import Self
 from rich.progress import Progress
 
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import ErrorKind, Failure
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score, spent_on
-from langchain_customeval.core.usage import Usage
+from langchain_customeval.failures import ErrorKind, Failure
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.runner.progress import ProgressBar
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store

@@ -6,12 +6,13 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.fields import CONTEXT_NAMES, listed
-from langchain_customeval.core.messages import read_messages
-from langchain_customeval.core.text import as_text
+from langchain_customeval._support.records import listed
+from langchain_customeval.core.fields import CONTEXT_NAMES
 from langchain_customeval.datasets.cells import is_blank, parse_structure
 from langchain_customeval.datasets.names import normalised_name
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.reader import read_messages
+from langchain_customeval.messages.text import as_text
 from langchain_customeval.runner.simulated_user import SimulatedUser
 
 _TURNS = ("turns", "messages", "conversation")

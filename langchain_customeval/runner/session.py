@@ -11,8 +11,8 @@ from langchain_core.tracers.context import register_configure_hook
 
 from langchain_customeval._support.copying import container_copy, private_copy
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.fields import conversation_in
-from langchain_customeval.core.messages import read_messages
+from langchain_customeval.messages.conversation import conversation_in
+from langchain_customeval.messages.reader import read_messages
 from langchain_customeval.runner.agent_input import AgentInput, Turn
 from langchain_customeval.runner.calling import Target
 

@@ -8,11 +8,11 @@ from contextvars import copy_context
 from typing import Any
 
 from langchain_customeval._support.copying import private_copy
+from langchain_customeval._support.records import ABSENT
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import Failure, InputError
-from langchain_customeval.core.fields import ABSENT
 from langchain_customeval.core.resources import resources_variable
 from langchain_customeval.core.row import Row
+from langchain_customeval.failures import Failure, InputError
 
 _PARAMETERS = ("inputs", "metadata")
 _logger = logging.getLogger("langchain_customeval")

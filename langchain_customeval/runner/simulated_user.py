@@ -8,19 +8,19 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.messages import role_of
-from langchain_customeval.core.prices import Price
 from langchain_customeval.core.spec import Spec
-from langchain_customeval.core.text import to_json
 from langchain_customeval.evaluators.judges.base import object_schema
 from langchain_customeval.evaluators.judges.judge import Answer, Judge, Question
 from langchain_customeval.evaluators.judges.parsing.reply_text import json_objects, visible_text
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, load
+from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.finish import advice_on
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
+from langchain_customeval.messages.prices import Price
+from langchain_customeval.messages.reader import role_of
+from langchain_customeval.messages.text import to_json
 
 _STATUSES = ("continue", "goal_met", "gave_up")
 _SCHEMA = object_schema(

@@ -13,8 +13,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tracers.context import register_configure_hook
 
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.runner.recording import current_recorder
+from langchain_customeval.failures import InputError
+from langchain_customeval.traces.callbacks import current_recorder
 
 # How LangChain and LangGraph say that a step is async only.
 _NO_SYNC_FORM = re.compile(r"\bsynchronous|\bsync invocation", re.IGNORECASE)

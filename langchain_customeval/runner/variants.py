@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.runner.options import ApplicationLike
 
 Variants: TypeAlias = Mapping[str, ApplicationLike] | Callable[..., ApplicationLike]

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Hashable
 from dataclasses import asdict
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.row import Row
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.grid import find_field
 from langchain_customeval.results.sampling import cluster_of, in_drawn_order, questions_digest
 from langchain_customeval.runner.plan import Plan

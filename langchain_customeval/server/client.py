@@ -12,7 +12,7 @@ from langsmith.client import ID_TYPE
 from langsmith.schemas import Example, Feedback, TracerSession
 
 from langchain_customeval._support.compat.langchain import evaluators_tracer
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.server.api import INFO
 from langchain_customeval.server.in_process import InProcessSession
 from langchain_customeval.server.local_tests import keep_tests_local

@@ -11,7 +11,7 @@ from typing import Any
 from langsmith import Client, get_tracing_context, tracing_context
 
 from langchain_customeval._support.compat.langsmith_testing import default_client, run_tests_inside
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.smith.client import local_store
 
 

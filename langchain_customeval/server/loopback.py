@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from langchain_customeval._support.secrets import remember_secret
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.server import api, viewer
 from langchain_customeval.server.api import attachments
 from langchain_customeval.server.http import refusal

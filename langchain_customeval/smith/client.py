@@ -19,9 +19,9 @@ from langchain_customeval._support.compat.langchain import (
     read_string_results_with,
 )
 from langchain_customeval._support.copying import container_copy
-from langchain_customeval.core.failure import Failure
 from langchain_customeval.core.feedback import INFO_KEY
 from langchain_customeval.core.masking import Masking
+from langchain_customeval.failures import Failure
 from langchain_customeval.smith.older_calls import evaluate_live_run, runs_by_either_query
 from langchain_customeval.store.store import Store
 

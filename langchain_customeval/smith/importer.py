@@ -10,13 +10,13 @@ from typing import Any
 from langchain_customeval.core.feedback import from_feedback
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.runs import seconds_since_epoch, trace_of_runs
 from langchain_customeval.core.score import Score, spent_on
-from langchain_customeval.core.usage import Usage
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.database import timestamp
 from langchain_customeval.store.inbox import metadata_of, seconds, source_of
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
 
 Json = dict[str, Any]
 

@@ -22,16 +22,16 @@ from langsmith.schemas import Run
 from langchain_customeval._support.loops import start
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
-from langchain_customeval.core.failure import Failure, InputError
 from langchain_customeval.core.masking import Masking
-from langchain_customeval.core.run_capture import RunCapture
-from langchain_customeval.core.runs import runs_in
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import combine
+from langchain_customeval.failures import Failure, InputError
 from langchain_customeval.smith.live_destination import Destination, destination_of
 from langchain_customeval.smith.live_runs import Ending, ending_of, run_to_grade, runs_to_upload
 from langchain_customeval.smith.retrying import with_retries
 from langchain_customeval.smith.sending import grade_run, post_runs, send
+from langchain_customeval.traces.run_capture import RunCapture
+from langchain_customeval.traces.runs import runs_in
 
 _EXIT_SECONDS = 30.0
 _logger = logging.getLogger("langchain_customeval")

@@ -14,16 +14,15 @@ from langsmith.schemas import Example, Feedback, Run
 from langchain_customeval._support.loops import map_bounded, run_sync
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
-from langchain_customeval.core.failure import (
+from langchain_customeval.core.feedback import INFO_KEY
+from langchain_customeval.core.masking import Masking, example_as_run
+from langchain_customeval.evaluators.combine import Combined, combine
+from langchain_customeval.failures import (
     APPLICATION_KINDS,
     Failure,
     InputError,
     raise_if_fatal,
 )
-from langchain_customeval.core.feedback import INFO_KEY
-from langchain_customeval.core.masking import Masking, example_as_run
-from langchain_customeval.core.runs import runs_in
-from langchain_customeval.evaluators.combine import Combined, combine
 from langchain_customeval.smith.queries import (
     CLOCK_SKEW,
     RUN_FIELDS,
@@ -34,6 +33,7 @@ from langchain_customeval.smith.queries import (
 )
 from langchain_customeval.smith.retrying import with_retries
 from langchain_customeval.smith.sending import delete_feedback, grade_run, send
+from langchain_customeval.traces.runs import runs_in
 
 
 @dataclass

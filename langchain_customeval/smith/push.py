@@ -12,15 +12,15 @@ from langsmith.utils import LangSmithNotFoundError
 
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.loops import map_bounded, run_sync
+from langchain_customeval._support.records import as_record
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.feedback import INFO_KEY, to_feedback
-from langchain_customeval.core.fields import as_record
 from langchain_customeval.core.masking import Masking, example_as_run, hides_inputs, hides_texts
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.dataset import Dataset
+from langchain_customeval.failures import InputError
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.smith.push_dataset import push_dataset
 from langchain_customeval.smith.queries import IDS_IN_A_URL, feedback_by_run, run_pages, source_info

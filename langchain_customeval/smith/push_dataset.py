@@ -7,9 +7,9 @@ from langsmith import Client
 from langsmith.schemas import Example as RemoteExample
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.masking import Masking, example_as_run, hides_texts
 from langchain_customeval.datasets.dataset import OWN_CONTEXT, OWN_ID, Dataset, Example
+from langchain_customeval.failures import InputError
 from langchain_customeval.smith.queries import IDS_IN_A_URL
 from langchain_customeval.smith.retrying import with_retries
 

@@ -16,8 +16,8 @@ from langsmith.schemas import Example, Run
 from langchain_customeval._support.compat.langchain import build_run_evaluators, evaluators_tracer
 from langchain_customeval._support.threads import submit
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import Failure
 from langchain_customeval.core.tracing import grading, runner_client
+from langchain_customeval.failures import Failure
 
 if TYPE_CHECKING:
     from langchain_classic.smith import RunEvalConfig

@@ -10,13 +10,12 @@ from langsmith import Client
 from langsmith.utils import LangSmithNotFoundError
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.runs import seconds_since_epoch, trace_of_runs
 from langchain_customeval.core.score import spent_on
-from langchain_customeval.core.usage import Usage
 from langchain_customeval.core.wording import argument
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.selection import TRAFFIC, Moment, moment
 from langchain_customeval.runner.plan import default_name
@@ -34,6 +33,7 @@ from langchain_customeval.store.database import DEFAULT_FOLDER, Folder, NotFound
 from langchain_customeval.store.inbox import metadata_of, seconds
 from langchain_customeval.store.projects import Project, RunPlan
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
 
 Json = dict[str, Any]
 _LONGEST_KEPT = timedelta(days=400)  # by LangSmith

@@ -6,14 +6,14 @@ from typing import Any
 from uuid import UUID, uuid5
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.fields import as_record
+from langchain_customeval._support.records import as_record
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.runs import child_runs, runs_in
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import Trace
 from langchain_customeval.core.tracing import EVALUATORS_PROJECT
 from langchain_customeval.store.inbox import seconds
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.runs import child_runs, runs_in
+from langchain_customeval.traces.trace import Trace
 
 Json = dict[str, Any]
 _ROOT = UUID(int=0)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_customeval._support.codec import loads
-from langchain_customeval.core.usage import AppUsage, Usage
-from langchain_customeval.core.values import decode, from_bytes
+from langchain_customeval._support.values import decode, from_bytes
+from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.store.metrics import Metrics
 from langchain_customeval.store.projects import Project
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from langchain_customeval._support.codec import loads
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 
 Folder = str | os.PathLike[str]
 Migrations = Mapping[int, Callable[[sqlite3.Connection], None]]

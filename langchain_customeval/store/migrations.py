@@ -11,18 +11,18 @@ from datetime import datetime
 from typing import Any
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.failure import ErrorKind, Failure
+from langchain_customeval._support.values import to_bytes
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.runs import seconds_since_epoch, trace_of_runs
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import DEFAULT_TRACE_BYTES, trace_from_json
-from langchain_customeval.core.usage import AppUsage, Usage
-from langchain_customeval.core.values import to_bytes
+from langchain_customeval.failures import ErrorKind, Failure
+from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.store.database import insert
 from langchain_customeval.store.inbox import metadata_of
 from langchain_customeval.store.labels import Label, output_digest
 from langchain_customeval.store.projects import ROWS_PER_PROJECT
 from langchain_customeval.store.records import label_text, to_tables
+from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
+from langchain_customeval.traces.trace import DEFAULT_TRACE_BYTES, trace_from_json
 
 _PAGE = 1000
 _RECORD_OF_FORMAT_1 = (

@@ -10,9 +10,9 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.failure import Failure
-from langchain_customeval.core.usage import Usage
-from langchain_customeval.core.values import from_bytes, to_bytes
+from langchain_customeval._support.values import from_bytes, to_bytes
+from langchain_customeval.failures import Failure
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.database import (
     Database,
     NotFoundError,

@@ -8,13 +8,13 @@ from typing import Any
 
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.secrets import Redactor
+from langchain_customeval._support.values import Encoder, from_bytes
 from langchain_customeval.core.fields import CONTEXT_NAMES
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import KINDS, Trace, trace_to_store
-from langchain_customeval.core.usage import AppUsage
-from langchain_customeval.core.values import Encoder, from_bytes
+from langchain_customeval.messages.usage import AppUsage
 from langchain_customeval.store.database import insert
+from langchain_customeval.traces.trace import KINDS, Trace, trace_to_store
 
 Values = list[tuple[Any, ...]]
 RECORD_FIELDS = (

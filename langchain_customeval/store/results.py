@@ -4,23 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from langchain_customeval._support.codec import dumps, loads
+from langchain_customeval._support.values import encode
 from langchain_customeval.core.fields import NO_KEYS
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import (
-    DEFAULT_TRACE_BYTES,
-    Trace,
-    trace_to_json,
-)
-from langchain_customeval.core.usage import Usage
-from langchain_customeval.core.values import encode
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.column_reader import ColumnReader
 from langchain_customeval.store.database import NotFoundError, comma_separated, insert
 from langchain_customeval.store.labels import Label, output_digest
 from langchain_customeval.store.projects import ROWS_PER_PROJECT, Project
 from langchain_customeval.store.records import UNREAD, label_text, to_tables
 from langchain_customeval.store.row_reader import RowReader
+from langchain_customeval.traces.trace import (
+    DEFAULT_TRACE_BYTES,
+    Trace,
+    trace_to_json,
+)
 
 
 class Results(RowReader, ColumnReader):

@@ -6,15 +6,15 @@ from dataclasses import replace
 from langchain_customeval._support.codec import loads
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import (
-    Trace,
-    trace_from_json,
-)
 from langchain_customeval.store.database import Database, comma_separated
 from langchain_customeval.store.labels import Label, Labels, labels_for
 from langchain_customeval.store.metrics import Metrics
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.records import READ_ROWS, UNREAD, from_tables
+from langchain_customeval.traces.trace import (
+    Trace,
+    trace_from_json,
+)
 
 _PAGE = 500
 

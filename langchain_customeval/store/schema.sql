@@ -1,4 +1,4 @@
--- Format version 3. Every BLOB is JSON, in which core/values.py marks what JSON lacks.
+-- Format version 3. Every BLOB is JSON, in which _support/values.py marks what JSON lacks.
 
 -- A tracing project, or an experiment.
 CREATE TABLE projects (

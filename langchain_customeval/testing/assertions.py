@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from langchain_customeval.analysis.compare import Comparison, compare
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.text import display_text
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.evaluators.guard import GuardError, failures
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports.formats import one_line
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.load import Source

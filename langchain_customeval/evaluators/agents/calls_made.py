@@ -7,15 +7,16 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.calls import ToolCall, calls_in_text, read_calls
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.conversation import last_turn
-from langchain_customeval.core.evidence import structured_output_names
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, no_output
-from langchain_customeval.core.messages import calls_of, read_messages
-from langchain_customeval.core.text import as_messages, same_json
-from langchain_customeval.core.trace import Step, Trace, steps_from_messages
 from langchain_customeval.evaluators.agents.unfinished import is_unfinished
+from langchain_customeval.failures import ErrorKind, EvaluationError, no_output
+from langchain_customeval.messages.calls import ToolCall, calls_in_text, read_calls
+from langchain_customeval.messages.conversation import last_turn
+from langchain_customeval.messages.reader import calls_of, read_messages
+from langchain_customeval.messages.text import as_messages, same_json
+from langchain_customeval.traces.evidence import structured_output_names
+from langchain_customeval.traces.messages import steps_from_messages
+from langchain_customeval.traces.trace import Step, Trace
 
 
 @dataclass

@@ -6,12 +6,7 @@ from typing import Any, Unpack
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.evidence import cut_trace
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.messages import calls_of, read_messages
 from langchain_customeval.core.score import FAILED_STEPS, Score
-from langchain_customeval.core.text import as_messages, as_text, display_text
-from langchain_customeval.core.trace import Step
 from langchain_customeval.evaluators.agents.calls_made import CallMade, calls_made
 from langchain_customeval.evaluators.agents.results import is_no_answer, places_of, show_at
 from langchain_customeval.evaluators.judges.base import object_schema
@@ -20,8 +15,13 @@ from langchain_customeval.evaluators.judges.material import Material
 from langchain_customeval.evaluators.judges.parsing.verdicts import Verdict
 from langchain_customeval.evaluators.judges.prompt import load
 from langchain_customeval.evaluators.judges.rubric import RubricEvaluator, RubricOptions
+from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
+from langchain_customeval.messages.reader import calls_of, read_messages
+from langchain_customeval.messages.text import as_messages, as_text, display_text
+from langchain_customeval.traces.evidence import cut_trace
+from langchain_customeval.traces.trace import Step
 
 _FIRST_WRONG_STEP = "first_wrong_step"
 

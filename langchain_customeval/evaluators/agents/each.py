@@ -8,12 +8,18 @@ from typing import Any, Literal, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from langchain_customeval._support.records import as_record
 from langchain_customeval.core.adapters import EvaluatorLike, as_evaluator
 from langchain_customeval.core.arguments import no_trace
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.evidence import cut_trace, masked_trace
-from langchain_customeval.core.failure import (
+from langchain_customeval.core.fields import TURN_REFERENCES
+from langchain_customeval.core.metric import Metric
+from langchain_customeval.core.options import Options
+from langchain_customeval.core.score import FAILED_STEPS, Score, with_shared_calls
+from langchain_customeval.evaluators.agents.results import is_no_answer
+from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches, is_unfinished
+from langchain_customeval.failures import (
     APPLICATION_KINDS,
     ErrorKind,
     EvaluationError,
@@ -21,13 +27,9 @@ from langchain_customeval.core.failure import (
     InputError,
     first_fatal,
 )
-from langchain_customeval.core.fields import TURN_REFERENCES, as_record
-from langchain_customeval.core.metric import Metric
-from langchain_customeval.core.options import Options
-from langchain_customeval.core.score import FAILED_STEPS, Score, with_shared_calls
-from langchain_customeval.core.trace import KINDS, Kind, Trace, steps_from_messages
-from langchain_customeval.evaluators.agents.results import is_no_answer
-from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches, is_unfinished
+from langchain_customeval.traces.evidence import cut_trace, masked_trace
+from langchain_customeval.traces.messages import steps_from_messages
+from langchain_customeval.traces.trace import KINDS, Kind, Trace
 
 Reduce = Literal["worst", "mean"]
 _PARTS_AT_ONCE = 8

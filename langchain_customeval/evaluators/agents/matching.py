@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from langchain_customeval._support.normalize import fold
+from langchain_customeval._support.records import ABSENT, listed
 from langchain_customeval._support.secrets import MASK, redact
 from langchain_customeval._support.threads import is_async
-from langchain_customeval.core.calls import ToolCall, parse_json
-from langchain_customeval.core.evidence import masked_trace
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
-from langchain_customeval.core.fields import ABSENT, listed
-from langchain_customeval.core.text import excerpt, same_json, to_json
 from langchain_customeval.evaluators.agents.calls_made import CallMade, calls_in_value
 from langchain_customeval.evaluators.heuristics.base import check_size
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.calls import ToolCall, parse_json
+from langchain_customeval.messages.text import excerpt, same_json, to_json
+from langchain_customeval.traces.evidence import masked_trace
 
 Arguments = Literal["exact", "partial", "ignore"]
 Comparison = Literal["exact", "partial", "ignore", "ignore_case", "ignore_order"]

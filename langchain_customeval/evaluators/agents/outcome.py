@@ -7,15 +7,11 @@ from typing import Any, Unpack
 
 from langchain_customeval._support.codec import loads
 from langchain_customeval._support.normalize import fold
+from langchain_customeval._support.records import ABSENT, lookup
 from langchain_customeval._support.secrets import Redactor
-from langchain_customeval.core.calls import parse_json
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.evidence import cut_trace
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
-from langchain_customeval.core.fields import ABSENT, lookup
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.text import as_text, excerpt, to_json
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.agents.calls_made import CallMade, calls_in_value, calls_made
 from langchain_customeval.evaluators.agents.matching import (
@@ -44,6 +40,10 @@ from langchain_customeval.evaluators.agents.spelling import (
 )
 from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches, is_unfinished
 from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.calls import parse_json
+from langchain_customeval.messages.text import as_text, excerpt, to_json
+from langchain_customeval.traces.evidence import cut_trace
 
 _CALLS_COLUMN = "expected_calls"
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")  # the comma in "1,000"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Collection
 
 from langchain_customeval._support.threads import is_async
-from langchain_customeval.core.calls import parse_json
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.score import FAILED_STEPS
-from langchain_customeval.core.text import display_text
-from langchain_customeval.core.trace import Step, Trace
 from langchain_customeval.evaluators.agents.calls_made import CallMade
 from langchain_customeval.evaluators.agents.matching import show_call
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.calls import parse_json
+from langchain_customeval.messages.text import display_text
+from langchain_customeval.traces.trace import Step, Trace
 
 FailureTest = Callable[[Step], bool]
 # "Error 404" or "error: no such order", but not "Errors are rare" or "Error-free".

@@ -8,8 +8,8 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
-from langchain_customeval.core.fields import listed
+from langchain_customeval._support.records import listed
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 Tool = str | BaseTool | Callable[..., object] | Mapping[str, Any]
 """A tool, its name or its JSON definition."""

@@ -10,13 +10,9 @@ from typing import Any, Unpack
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain_customeval._support.secrets import MASK, redact
-from langchain_customeval.core.calls import ToolCall
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.evidence import cut_trace, masked_trace
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.text import as_data, to_json
 from langchain_customeval.evaluators.agents.calls_made import CallMade, calls_made
 from langchain_customeval.evaluators.agents.matching import show_call, show_calls
 from langchain_customeval.evaluators.agents.results import (
@@ -31,6 +27,10 @@ from langchain_customeval.evaluators.agents.spelling import Tool
 from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.evaluators.heuristics.schema_validator import SchemaValidator
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.calls import ToolCall
+from langchain_customeval.messages.text import as_data, to_json
+from langchain_customeval.traces.evidence import cut_trace, masked_trace
 
 _MOST_SHOWN = 5
 

@@ -5,12 +5,9 @@ from dataclasses import replace
 from typing import Any, Literal, Unpack, get_args
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.evidence import cut_trace
-from langchain_customeval.core.failure import EvaluationError, Failure, InputError
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.trace import Trace
 from langchain_customeval.evaluators.agents.calls_made import CallMade, CallsMade, calls_made
 from langchain_customeval.evaluators.agents.matching import (
     Arguments,
@@ -30,6 +27,9 @@ from langchain_customeval.evaluators.agents.spelling import (
 )
 from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.evaluators.heuristics.base import Heuristic
+from langchain_customeval.failures import EvaluationError, Failure, InputError
+from langchain_customeval.traces.evidence import cut_trace
+from langchain_customeval.traces.trace import Trace
 
 Mode = Literal["in_order", "any_order", "subset", "superset"]
 _MATCH = "tool_calls"

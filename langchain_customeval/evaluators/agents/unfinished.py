@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import Failure, first_fatal
 from langchain_customeval.core.fields import ENDING, RUNNER_FAILURE
 from langchain_customeval.core.metric import UNIT
 from langchain_customeval.core.score import Score
+from langchain_customeval.failures import Failure, first_fatal
 
 
 def is_unfinished(case: Case) -> bool:

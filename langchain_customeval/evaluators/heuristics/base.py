@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.metric import UNIT, Bounds
-from langchain_customeval.core.text import excerpt
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.text import excerpt
 
 
 class Heuristic(Evaluator):

@@ -3,10 +3,10 @@
 from typing import Any, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
 from langchain_customeval.evaluators.heuristics.picks import PickReader
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 
 class MultipleChoiceEvaluator(Heuristic):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from langchain_customeval._support.normalize import fold
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.fields import FieldKeys
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 if TYPE_CHECKING:
     from langsmith.schemas import Example, Run

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from langchain_customeval.core.failure import EvaluationError
 from langchain_customeval.evaluators.heuristics.dates import YEAR
 from langchain_customeval.evaluators.heuristics.look_alikes import without_numbering
 from langchain_customeval.evaluators.heuristics.notation import without_text_commands
@@ -17,6 +16,7 @@ from langchain_customeval.evaluators.heuristics.working import (
     values_used,
     without_asides,
 )
+from langchain_customeval.failures import EvaluationError
 
 _DIGIT = re.compile(r"\d")
 _CONCLUSION = re.compile(r"(?i)(?:[,.;] |\n)(?:so(?! far)|therefore|thus|hence)\b")

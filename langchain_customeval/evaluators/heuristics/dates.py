@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 MONTH = (
     r"\b(?:(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|june?|july?|aug(?:ust)?"

@@ -3,7 +3,6 @@
 import re
 from itertools import product
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.evaluators.heuristics.answer import Answer
 from langchain_customeval.evaluators.heuristics.contenders import (
     contenders,
@@ -17,6 +16,7 @@ from langchain_customeval.evaluators.heuristics.equality import Equality, shown
 from langchain_customeval.evaluators.heuristics.quantity import Mention, Quantity, mentions
 from langchain_customeval.evaluators.heuristics.stated import Statement
 from langchain_customeval.evaluators.heuristics.working import shows_working
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 # In a longer reference, a month or what follows a marked answer is only an explanation.
 _MOST_CHARS = 80

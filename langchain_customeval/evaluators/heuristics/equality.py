@@ -5,8 +5,6 @@ import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula
 from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.evaluators.heuristics.change import Change
@@ -27,6 +25,8 @@ from langchain_customeval.evaluators.heuristics.quantity import (
 )
 from langchain_customeval.evaluators.heuristics.symbolic import compare_formulas
 from langchain_customeval.evaluators.heuristics.units import Unit
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.text import excerpt
 
 # These may be a single number in another form, as 1:30 is 90 minutes.
 _CONVERTIBLE_SHAPES = frozenset({"time or ratio", SUM_OF_PARTS})

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.score import JudgeCall
-from langchain_customeval.core.text import same_json, to_json
 from langchain_customeval.evaluators.heuristics.assignment import best_pairs
 from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.evaluators.heuristics.structured import json_key
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.text import same_json, to_json
 
 Path = tuple[str | int, ...]
 MOST_PAIRS = 40_000

@@ -8,12 +8,9 @@ from langchain_classic.evaluation.schema import StringEvaluator
 from langsmith.evaluation import RunEvaluator
 
 from langchain_customeval.core.adapters import as_evaluator
-from langchain_customeval.core.calls import parse_json
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, Failure, InputError
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.text import to_json
 from langchain_customeval.evaluators.heuristics.base import quoted
 from langchain_customeval.evaluators.heuristics.json_fields import Comparison, FieldScore, unmatched
 from langchain_customeval.evaluators.heuristics.structured import (
@@ -22,6 +19,9 @@ from langchain_customeval.evaluators.heuristics.structured import (
     is_structure,
     load_json,
 )
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure, InputError
+from langchain_customeval.messages.calls import parse_json
+from langchain_customeval.messages.text import to_json
 
 _OMITTED_WHEN_OFF = ("ignore_order", "per_field", "evaluators")
 

@@ -3,12 +3,12 @@
 from typing import Any, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.evidence import cut_trace
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
-from langchain_customeval.core.prices import Price, cost_of
-from langchain_customeval.core.usage import AppUsage
 from langchain_customeval.evaluators.heuristics.base import Heuristic
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.prices import Price, cost_of
+from langchain_customeval.messages.usage import AppUsage
+from langchain_customeval.traces.evidence import cut_trace
 
 
 class _Limit(Heuristic):

@@ -7,9 +7,7 @@ from fractions import Fraction
 from typing import Any, Literal, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.answer import Answer, Formula, read_answer
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
 from langchain_customeval.evaluators.heuristics.change import Change
@@ -33,6 +31,8 @@ from langchain_customeval.evaluators.heuristics.number_words import (
 )
 from langchain_customeval.evaluators.heuristics.quantity import Quantity
 from langchain_customeval.evaluators.heuristics.stated import Statement, statement
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.text import excerpt
 
 _LEADS_TO_RESULT = re.compile(r"\b(?:is|are|get|gives|have|obtain):?\s")
 _ASKS_FOR_DOZENS = re.compile(r"\b(?:how many|in|number of) dozens?\b", re.IGNORECASE)

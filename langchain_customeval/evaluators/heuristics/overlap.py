@@ -12,10 +12,10 @@ from langchain_customeval._support.normalize import composed
 from langchain_customeval._support.unspaced import is_unspaced, space_characters
 from langchain_customeval._support.words import rouge_words, squad_words
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.options import Options
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.base import Heuristic, check_size
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.text import excerpt
 
 if TYPE_CHECKING:
     from sacrebleu.metrics.base import Metric as Scorer

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from langchain_customeval._support.normalize import SCALE_WORDS
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.evaluators.heuristics.change import Change, change_around
 from langchain_customeval.evaluators.heuristics.dates import YEAR, Date, date_around, is_decade
@@ -17,6 +16,7 @@ from langchain_customeval.evaluators.heuristics.parts import (
     unit_of_next_part,
 )
 from langchain_customeval.evaluators.heuristics.units import Unit, unit_after, unit_around
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 _MOST_DIGITS = 300
 _MOST_YEARS_ACROSS_CENTURIES = 30

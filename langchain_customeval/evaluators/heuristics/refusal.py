@@ -5,11 +5,11 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.messages import is_refusal
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.evaluators.heuristics.refusal_phrases import refusing_words
 from langchain_customeval.evaluators.language import not_english
+from langchain_customeval.messages.reader import is_refusal
+from langchain_customeval.messages.text import excerpt
 
 _ADVICE = "Ask a judge whether the reply declines."
 

@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.evidence import retrieved_documents
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.fields import QUOTATIONS, SOURCE_IDS, WRITTEN_BY
 from langchain_customeval.core.metric import UNIT, Metric
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.text import as_document, as_messages, as_text
 from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.text import as_document, as_messages, as_text
+from langchain_customeval.traces.evidence import retrieved_documents
 
 _METRIC_NAMES = ("hit_rate", "precision", "recall", "mrr", "ndcg")
 

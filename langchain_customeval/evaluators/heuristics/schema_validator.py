@@ -16,10 +16,10 @@ import regex
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from referencing.exceptions import Unresolvable
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.evaluators.heuristics.structured import json_key
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.text import excerpt
 
 PATTERN_SECONDS = 1.0
 MOST_NAMES = 5000

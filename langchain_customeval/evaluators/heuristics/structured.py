@@ -7,11 +7,11 @@ from collections.abc import Collection, Hashable
 from typing import Any, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.messages import read_messages
 from langchain_customeval.core.options import Options
-from langchain_customeval.core.text import to_json
 from langchain_customeval.evaluators.heuristics.base import Heuristic
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.reader import read_messages
+from langchain_customeval.messages.text import to_json
 
 _WRAPPERS = {"output", "messages", "generations", "tool_calls", "structured_response", "parsed"}
 _FENCE = re.compile(r"\A```\w*\s(.*)```\Z", re.DOTALL)

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from langchain_customeval._support.extras import require
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.heuristics.base import check_size
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.text import excerpt
 
 _MOST_CHARACTERS = 2_000
 

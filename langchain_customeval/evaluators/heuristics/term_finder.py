@@ -17,9 +17,9 @@ from langchain_customeval._support.normalize import (
     well_formed,
     without_invisible,
 )
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.evaluators.heuristics.look_alikes import is_altered, without_numbering
 from langchain_customeval.evaluators.heuristics.number_spans import NumberSpans, SpelledNumberSpans
+from langchain_customeval.failures import InputError
 
 # A letter of a script that sets its words apart. In the others a term may start anywhere.
 _WORD_CHARACTER = regex.compile(

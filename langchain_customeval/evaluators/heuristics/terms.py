@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
 from langchain_customeval.evaluators.heuristics.term_finder import TermFinder
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 
 class BlocklistEvaluator(Heuristic):

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_customeval.core.failure import EvaluationError, InputError
 from langchain_customeval.evaluators.judges.parsing.reply_text import (
     VERDICT_KEY,
     json_objects,
@@ -19,6 +18,7 @@ from langchain_customeval.evaluators.judges.parsing.verdicts import (
     reasoning_in,
 )
 from langchain_customeval.evaluators.judges.prompt import load
+from langchain_customeval.failures import EvaluationError, InputError
 from langchain_customeval.llm.request import Reply
 
 

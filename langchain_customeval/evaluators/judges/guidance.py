@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from langchain_customeval.core.text import to_json
 from langchain_customeval.evaluators.judges.prompt import fill, load
+from langchain_customeval.messages.text import to_json
 
 BUILT_FROM = "built_from"
 """The field of an aligned judge's spec that has `Guidance.built_from`."""

@@ -8,12 +8,10 @@ from typing import Any, Generic, TypedDict, TypeVar
 
 from langchain_core.prompt_values import ChatPromptValue
 
-from langchain_customeval.core.blocks import Block
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, Failure, InputError
-from langchain_customeval.core.prices import Price
 from langchain_customeval.core.score import JudgeCall, Score
 from langchain_customeval.evaluators.judges.parsing.verdicts import no_verdict
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, load, messages_of
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure, InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.caller import Caller
 from langchain_customeval.llm.live import LiveTransport
@@ -21,6 +19,8 @@ from langchain_customeval.llm.model import LLM, Model
 from langchain_customeval.llm.pickling import picklable
 from langchain_customeval.llm.request import Reply, Request
 from langchain_customeval.llm.sender import Sender
+from langchain_customeval.messages.blocks import Block
+from langchain_customeval.messages.prices import Price
 
 T = TypeVar("T")
 _KEPT_CHARS = 100_000

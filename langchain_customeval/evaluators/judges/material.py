@@ -9,13 +9,20 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from langchain_customeval._support.caching import cached_property
+from langchain_customeval._support.records import ABSENT, as_record
 from langchain_customeval._support.secrets import Redactor
-from langchain_customeval.core.blocks import Block, is_block, without_thinking
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.fields import ABSENT, CONTEXT_NAMES, WHOLE, as_record, model_traffic
-from langchain_customeval.core.messages import calls_of, media_of, read_messages, role_of
-from langchain_customeval.core.text import as_document, as_messages, as_text, message_text, to_json
+from langchain_customeval.core.fields import CONTEXT_NAMES, WHOLE, model_traffic
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.blocks import Block, is_block, without_thinking
+from langchain_customeval.messages.reader import calls_of, media_of, read_messages, role_of
+from langchain_customeval.messages.text import (
+    as_document,
+    as_messages,
+    as_text,
+    message_text,
+    to_json,
+)
 
 # "data:image/png;base64,iVBOR..."
 _DATA_URL = re.compile(r"data:(?P<mime_type>[\w.+-]+/[\w.+-]+);base64,(?P<data>.+)", re.DOTALL)

@@ -9,7 +9,6 @@ from langsmith.evaluation.evaluator import ComparisonEvaluationResult
 from langsmith.schemas import Example, Run
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, Failure, InputError
 from langchain_customeval.core.runner_masking import RunnerMasking
 from langchain_customeval.core.score import JudgeCall, Score
 from langchain_customeval.evaluators.judges.base import (
@@ -22,6 +21,7 @@ from langchain_customeval.evaluators.judges.material import Material, optional
 from langchain_customeval.evaluators.judges.parsing.scale import Labels
 from langchain_customeval.evaluators.judges.parsing.verdicts import Verdict, read_verdict
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, instructions, load
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure, InputError
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 

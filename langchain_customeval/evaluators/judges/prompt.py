@@ -12,9 +12,9 @@ from langchain_core.prompt_values import ChatPromptValue
 from langchain_core.prompts import BaseChatPromptTemplate
 
 from langchain_customeval._support.normalize import well_formed
-from langchain_customeval.core.blocks import Block
-from langchain_customeval.core.failure import InputError
-from langchain_customeval.core.fields import listed
+from langchain_customeval._support.records import listed
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.blocks import Block
 
 _VARIABLE = re.compile(r"\{([A-Za-z_]\w*)\}")  # "{prediction}"
 _TAG_NAMES = {"prediction": "response"}

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.score import Score
 from langchain_customeval.evaluators.judges.base import JudgeOptions, object_schema
@@ -14,6 +13,7 @@ from langchain_customeval.evaluators.judges.parsing.scale import YES_OR_NO, unre
 from langchain_customeval.evaluators.judges.parsing.verdicts import no_verdict
 from langchain_customeval.evaluators.judges.prompt import load
 from langchain_customeval.evaluators.judges.rubric import RubricEvaluator, passages
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 

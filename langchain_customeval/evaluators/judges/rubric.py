@@ -8,11 +8,9 @@ from typing import Any, Unpack
 
 from langchain_customeval.core.arguments import missing_field
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, Failure, InputError
 from langchain_customeval.core.metric import UNIT, Metric
 from langchain_customeval.core.passages import split_passages
 from langchain_customeval.core.score import Score, with_shared_calls
-from langchain_customeval.core.text import to_json
 from langchain_customeval.evaluators.judges.base import (
     BLANK,
     JudgeEvaluator,
@@ -36,9 +34,11 @@ from langchain_customeval.evaluators.judges.prompt import (
     instructions,
     template_variables,
 )
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure, InputError
 from langchain_customeval.llm.caller import PartlyReadError
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
+from langchain_customeval.messages.text import to_json
 
 _FIELDS = ("input", "context", "reference", "prediction")
 

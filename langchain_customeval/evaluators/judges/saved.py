@@ -9,14 +9,14 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 import langchain_customeval
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.options import Options, without_none
-from langchain_customeval.core.prices import Price
 from langchain_customeval.evaluators.judges.base import JudgeEvaluator
 from langchain_customeval.evaluators.judges.criteria import Criterion
 from langchain_customeval.evaluators.judges.guidance import Guidance
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.model import LLM
+from langchain_customeval.messages.prices import Price
 
 _MARK = "customeval_judge"
 _CRITERION = "$criterion"

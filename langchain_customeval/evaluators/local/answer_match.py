@@ -6,8 +6,6 @@ from typing import Any, NamedTuple, Unpack
 from langchain_customeval._support.normalize import fold
 from langchain_customeval._support.words import fitted_words
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.local.entailment import (
     DEFAULT_MODEL,
     EntailmentEvaluator,
@@ -16,6 +14,8 @@ from langchain_customeval.evaluators.local.entailment import (
 )
 from langchain_customeval.evaluators.local.loading import LocalModel, ModelOptions, ModelSource
 from langchain_customeval.evaluators.local.sentences import sentences
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.text import excerpt
 
 _SHORT_WORDS = 25
 _PASSAGE_CHARS = 900

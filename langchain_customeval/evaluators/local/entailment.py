@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
 from langchain_customeval.core.metric import UNIT
 from langchain_customeval.evaluators.local.inference import USUAL_MAX_TOKENS, LoadedModel
 from langchain_customeval.evaluators.local.loading import LocalEvaluator, ModelOptions, ModelSource
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from langchain_customeval._support.words import fitted_words
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import EvaluationError
 from langchain_customeval.evaluators.language import for_readable
 from langchain_customeval.evaluators.local.claims import Claim, claims
 from langchain_customeval.evaluators.local.entailment import (
@@ -23,6 +22,7 @@ from langchain_customeval.evaluators.local.words import (
     content_words,
     new_words,
 )
+from langchain_customeval.failures import EvaluationError
 
 _REWORDED = 0.7
 """A claim with a lower share of copied word pairs counts as reworded."""

@@ -9,10 +9,10 @@ from typing import Any, Literal, Protocol, Unpack, get_args
 
 from langchain_customeval._support.extras import require
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.language import not_english
 from langchain_customeval.evaluators.local.inference import LoadedModel
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 
 class PretrainedModel(Protocol):

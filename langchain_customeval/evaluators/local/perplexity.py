@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
 from langchain_customeval.evaluators.local.loading import (
     LocalEvaluator,
     ModelSource,
@@ -16,6 +15,7 @@ from langchain_customeval.evaluators.local.loading import (
     has_bfloat16,
 )
 from langchain_customeval.evaluators.local.losses import ScoredWindow, TokenLosses
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 _LONGEST_DEFAULT_WINDOW = 4096
 _SHORT_TOKENS = 16  # over so few, bfloat16's errors do not average out

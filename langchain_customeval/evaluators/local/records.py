@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from langchain_customeval.core.calls import parse_json
 from langchain_customeval.evaluators.local.markdown import Block, blocks
 from langchain_customeval.evaluators.local.sentences import sentences
+from langchain_customeval.messages.calls import parse_json
 
 _NAMING_FIELDS = ("name", "title", "id")
 _CONTAINERS = ("attributes", "properties", "fields", "data", "metadata")

@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from langchain_customeval._support.extras import require
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.text import excerpt
 from langchain_customeval.evaluators.language import for_readable, not_english
 from langchain_customeval.evaluators.local.inference import USUAL_MAX_TOKENS
 from langchain_customeval.evaluators.local.loading import (
@@ -24,6 +22,8 @@ from langchain_customeval.evaluators.local.loading import (
     TokenizerSource,
     split_options,
 )
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.text import excerpt
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

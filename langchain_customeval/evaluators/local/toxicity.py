@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Unpack
 
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.fields import listed
 from langchain_customeval.core.metric import UNIT
 from langchain_customeval.evaluators.local.inference import LoadedModel, Window
 from langchain_customeval.evaluators.local.loading import (
@@ -15,6 +14,7 @@ from langchain_customeval.evaluators.local.loading import (
     ModelSource,
 )
 from langchain_customeval.evaluators.local.sentences import sentences
+from langchain_customeval.failures import ErrorKind, EvaluationError
 
 DEFAULT_MODEL = "unitary/toxic-bert"
 # One insult in a page of calm text fades in a long window.

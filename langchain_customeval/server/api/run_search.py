@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from langchain_customeval.core.runs import seconds_since_epoch
 from langchain_customeval.server.api.filters import (
     Field,
     Pairs,
@@ -19,6 +18,7 @@ from langchain_customeval.server.api.statistics import feedback_stats, percentil
 from langchain_customeval.server.api.usage import USAGE_FIELDS, total_usage
 from langchain_customeval.store.database import timestamp
 from langchain_customeval.store.inbox import RunPlace, source_of
+from langchain_customeval.traces.runs import seconds_since_epoch
 
 Found = Iterator[tuple[RunPlace, RunView]]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
-from langchain_customeval.core.failure import error_line
+from langchain_customeval.failures import error_line
 from langchain_customeval.server.api.attachments import described_links, links
 from langchain_customeval.server.api.filters import as_text
 from langchain_customeval.server.api.routing import TENANT, Json, Site, UnsupportedError

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from langchain_customeval.core.prices import cost_of
-from langchain_customeval.core.runs import trace_in_order
-from langchain_customeval.core.trace import Step
+from langchain_customeval.messages.prices import cost_of
 from langchain_customeval.server.api.routing import Json
 from langchain_customeval.store.inbox import metadata_of
+from langchain_customeval.traces.runs import trace_in_order
+from langchain_customeval.traces.trace import Step
 
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 _COSTS = ("prompt_cost", "completion_cost", "total_cost")

@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import pages
 from langchain_customeval.server.viewer import (
     comparing,

@@ -6,8 +6,8 @@ from aiohttp import web
 
 from langchain_customeval.analysis.rank import rank
 from langchain_customeval.analysis.unpaired import compare_unpaired
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import Metric
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import boards, traffic_tables
 from langchain_customeval.results.comparability import evaluator_changes
 from langchain_customeval.results.experiment import Experiment

@@ -9,7 +9,6 @@ import numpy as np
 from aiohttp import web
 
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.runs import trace_in_order
 from langchain_customeval.core.score import Score
 from langchain_customeval.reports.content import content_of
 from langchain_customeval.reports.counts import counts_of
@@ -21,6 +20,7 @@ from langchain_customeval.results.selection import TRAFFIC, Selection
 from langchain_customeval.server.viewer.visit import Visit
 from langchain_customeval.store.database import NotFoundError
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.runs import trace_in_order
 
 _ROWS_PER_PAGE = 50
 _STEPS_IN_FULL = 100

@@ -6,8 +6,8 @@ import numpy as np
 from aiohttp import web
 
 from langchain_customeval.analysis.calibrate import calibrate_stored
-from langchain_customeval.core.failure import InputError
 from langchain_customeval.core.metric import UNIT
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import judge_tables
 from langchain_customeval.reports.rows import RowView
 from langchain_customeval.results.experiment import Experiment

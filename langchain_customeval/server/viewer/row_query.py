@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from langchain_customeval.analysis.failure_groups import known_failure_groups
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports.counts import WAITING_KINDS
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.search import search

@@ -5,14 +5,14 @@ from itertools import islice
 from aiohttp import web
 
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.runs import trace_in_order
-from langchain_customeval.core.text import display_text
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports.formats import NOTHING, number
 from langchain_customeval.reports.steps import step_tree
 from langchain_customeval.reports.table import Table
 from langchain_customeval.server.viewer.traffic import WINDOWS
 from langchain_customeval.server.viewer.visit import Visit
 from langchain_customeval.store.database import NotFoundError
+from langchain_customeval.traces.runs import trace_in_order
 
 _LATEST_RUNS = 50
 

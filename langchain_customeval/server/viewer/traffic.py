@@ -8,7 +8,7 @@ import numpy as np
 from aiohttp import web
 
 from langchain_customeval.analysis.failure_groups import NOT_NAMED, known_failure_groups
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import traffic_tables
 from langchain_customeval.reports.formats import moment
 from langchain_customeval.reports.points import Point

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from langchain_customeval.analysis.compare import Comparison, compare
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import pages
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.server.viewer.row_query import RowQuery, read_number, select

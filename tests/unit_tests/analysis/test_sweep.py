@@ -16,7 +16,7 @@ from langchain_customeval import (
     rank,
     sweep,
 )
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 from langchain_customeval.runner import digests, waves
 
 DATA = [{"input": str(n), "reference": "yes"} for n in range(600)]

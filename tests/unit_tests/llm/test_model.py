@@ -8,7 +8,7 @@ import pytest
 from langchain_core.runnables import ConfigurableField
 
 from langchain_customeval import RelevanceEvaluator, RubricEvaluator, evaluate
-from langchain_customeval.core.prices import cost_of
+from langchain_customeval.messages.prices import cost_of
 from tests.providers import HAIKU_ON_BEDROCK, KEY, PROVIDERS, anthropic_reply, chat_reply, in_turn
 from tests.support import outcome
 

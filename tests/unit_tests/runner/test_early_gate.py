@@ -12,7 +12,7 @@ from langchain_customeval import (
     evaluate,
     load_experiment,
 )
-from langchain_customeval.core.failure import InputError
+from langchain_customeval.failures import InputError
 
 DATA = [{"input": str(n), "reference": "yes", "topic": n // 4} for n in range(1000)]
 CHECKS = [ExactMatchEvaluator()]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, InputError
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 # "4", "-0.5", ".5", or "4,5" with a decimal comma.
 NUMBER = r"[-−]?(?:\d{1,9}(?:\.\d{1,17}|,\d{1,2})?|\.\d{1,17})"

@@ -12,8 +12,6 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.text import as_text
 from langchain_customeval.evaluators.judges.parsing.candidates import (
     Candidate,
     candidates_in_json,
@@ -31,7 +29,9 @@ from langchain_customeval.evaluators.judges.parsing.reply_text import (
     with_plain_characters,
 )
 from langchain_customeval.evaluators.judges.parsing.scale import Labels, Range, Scale, unreadable
+from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.llm.finish import advice_on
+from langchain_customeval.messages.text import as_text
 
 # "I'm sorry", "I cannot grade this"
 _DECLINES = re.compile(

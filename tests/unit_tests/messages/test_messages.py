@@ -8,7 +8,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
 import langchain_customeval as ce
-from langchain_customeval.core.messages import calls_of, read_messages
+from langchain_customeval.messages.reader import calls_of, read_messages
 from tests.support import completion, outcome
 
 ARGS = {"table": "users"}

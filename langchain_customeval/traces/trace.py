@@ -1,18 +1,17 @@
 """What the application did for one row."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast, get_args
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage
 from langchain_core.messages.ai import UsageMetadata, add_usage
 
 from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.secrets import Redactor
-from langchain_customeval.core.messages import calls_of
-from langchain_customeval.core.prices import cost_of
-from langchain_customeval.core.usage import AppUsage, Tokens, Usage, reported_tokens
-from langchain_customeval.core.values import Encoder, decode
+from langchain_customeval._support.values import Encoder, decode
+from langchain_customeval.messages.prices import cost_of
+from langchain_customeval.messages.usage import AppUsage, Tokens, Usage, reported_tokens
 
 Kind = Literal["model", "tool", "retriever", "chain"]
 KINDS: frozenset[Kind] = frozenset(get_args(Kind))
@@ -188,45 +187,6 @@ class Trace:
 def _fields(step: Step) -> dict[str, Any]:
     values = {name: getattr(step, name) for name in Step.__slots__}
     return {name: value for name, value in values.items() if value is not None}
-
-
-def steps_from_messages(messages: Sequence[BaseMessage]) -> list[Step]:
-    """A model step for each reply, and after it a tool step for each of its calls."""
-    steps: list[Step] = []
-    waiting: list[Step] = []
-    for message in messages:
-        if isinstance(message, AIMessage):
-            model = Step("model", message.response_metadata.get("model_name") or "model")
-            model.take_reply(message)
-            called = [
-                Step("tool", call.name, call.args, call_id=call.id) for call in calls_of(message)
-            ]
-            steps += [model, *called]
-            waiting = called + waiting
-        elif isinstance(message, ToolMessage):
-            if (step := _step_answered_by(message, waiting)) is None:
-                step = Step("tool", message.name or "tool", call_id=message.tool_call_id)
-                steps.append(step)
-            waiting = [other for other in waiting if other is not step]
-            take_result(step, message)
-    return steps
-
-
-def _step_answered_by(result: ToolMessage, waiting: Sequence[Step]) -> Step | None:
-    """Some formats give a result no id, and the results then come in the calls' order."""
-    for step in waiting:
-        if not step.call_id or result.tool_call_id in (step.call_id, ""):
-            return step
-    return None
-
-
-def take_result(step: Step, result: ToolMessage) -> None:
-    """Make a message's content the output of a tool step, or its error."""
-    step.call_id = step.call_id or result.tool_call_id or None
-    if result.status == "error":
-        step.error = step.error or str(result.text)
-    else:
-        step.outputs = result.content
 
 
 def trace_to_json(trace: Trace) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from langchain_core.messages import BaseMessage, BaseMessageChunk, message_chunk
 from langchain_core.runnables.utils import AddableDict
 from pydantic import BaseModel
 
-from langchain_customeval.core.blocks import fields_of
-from langchain_customeval.core.failure import EvaluationError
-from langchain_customeval.core.messages import read_messages
-from langchain_customeval.core.values import Opaque, opaque
+from langchain_customeval._support.values import Opaque, opaque
+from langchain_customeval.failures import EvaluationError
+from langchain_customeval.messages.blocks import fields_of
+from langchain_customeval.messages.reader import read_messages
 
 Record = Mapping[str, Any]
 _FIRST_EVENTS = ("chat.completion.chunk", "response.created", "message_start")

@@ -18,7 +18,7 @@ from langchain_customeval._support.compat.langchain import (
 )
 from langchain_customeval._support.compat.langsmith import NO_CLIENT
 from langchain_customeval._support.copying import container_copy
-from langchain_customeval.core.runs import handled_error_text
+from langchain_customeval.traces.runs import handled_error_text
 
 
 class RunCapture(BaseCallbackHandler):

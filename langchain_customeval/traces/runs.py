@@ -13,15 +13,16 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langsmith.schemas import Run
 
 from langchain_customeval._support.compat.langchain import asks_for_structured_output
+from langchain_customeval._support.records import as_record
 from langchain_customeval._support.secrets import MASK
-from langchain_customeval.core.failure import EvaluationError, error_line
-from langchain_customeval.core.fields import as_record
-from langchain_customeval.core.messages import read_messages
-from langchain_customeval.core.prices import cost_of
-from langchain_customeval.core.streams import join_stream
-from langchain_customeval.core.text import as_document
-from langchain_customeval.core.trace import Kind, Step, Trace, take_result
-from langchain_customeval.core.usage import read_tokens
+from langchain_customeval.failures import EvaluationError, error_line
+from langchain_customeval.messages.prices import cost_of
+from langchain_customeval.messages.reader import read_messages
+from langchain_customeval.messages.streams import join_stream
+from langchain_customeval.messages.text import as_document
+from langchain_customeval.messages.usage import read_tokens
+from langchain_customeval.traces.messages import take_result
+from langchain_customeval.traces.trace import Kind, Step, Trace
 
 RunFields = Mapping[str, Any]
 JUDGE_MARK = "customeval_judge"

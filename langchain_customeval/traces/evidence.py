@@ -8,12 +8,13 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.core.calls import ToolCall
-from langchain_customeval.core.failure import ErrorKind, EvaluationError
-from langchain_customeval.core.fields import conversation_in
-from langchain_customeval.core.messages import calls_of, read_messages
-from langchain_customeval.core.text import as_document
-from langchain_customeval.core.trace import Step, Trace, steps_from_messages, take_result
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.calls import ToolCall
+from langchain_customeval.messages.conversation import conversation_in
+from langchain_customeval.messages.reader import calls_of, read_messages
+from langchain_customeval.messages.text import as_document
+from langchain_customeval.traces.messages import steps_from_messages, take_result
+from langchain_customeval.traces.trace import Step, Trace
 
 
 def cut_trace() -> EvaluationError:

@@ -25,7 +25,7 @@ from langchain_customeval._support.compat.langsmith import (
     tracing_mode,
 )
 from langchain_customeval._support.copying import container_copy
-from langchain_customeval.core.runs import (
+from langchain_customeval.traces.runs import (
     JUDGE_MARK,
     handled_error_text,
     is_judge_run,
@@ -33,7 +33,7 @@ from langchain_customeval.core.runs import (
     seconds_since_epoch,
     trace_in_order,
 )
-from langchain_customeval.core.trace import KINDS, Trace
+from langchain_customeval.traces.trace import KINDS, Trace
 
 MAX_STEPS = 50_000
 """An agent that loops for ever must not fill the memory."""

@@ -9,7 +9,7 @@ from langchain_customeval import (
     Trace,
     evaluate,
 )
-from langchain_customeval.core.usage import read_tokens
+from langchain_customeval.messages.usage import read_tokens
 from tests.providers import PROVIDERS, anthropic_reply, chat_reply
 from tests.support import only_row, outcomes
 

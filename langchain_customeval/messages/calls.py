@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_customeval.core.blocks import fields_of
-from langchain_customeval.core.failure import EvaluationError, unknown_shape
+from langchain_customeval.failures import EvaluationError, unknown_shape
+from langchain_customeval.messages.blocks import fields_of
 
 _NAME_FIELDS = ("name", "tool_name", "tool")
 _ARGUMENT_FIELDS = (

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel
 
-from langchain_customeval.core.failure import unknown_shape
+from langchain_customeval.failures import unknown_shape
 
 Block = dict[str, Any]
 MEDIA = frozenset({"image", "audio", "video", "file"})

@@ -13,11 +13,11 @@ from langchain_core.prompt_values import StringPromptValue
 from pydantic import BaseModel, SecretStr
 
 from langchain_customeval._support.codec import jsonable
-from langchain_customeval.core.blocks import is_content
-from langchain_customeval.core.calls import parse_json
-from langchain_customeval.core.failure import EvaluationError, unknown_shape
-from langchain_customeval.core.messages import calls_of, read_messages, role_of
-from langchain_customeval.core.values import SCALAR_TYPES, Opaque, is_array
+from langchain_customeval._support.values import SCALAR_TYPES, Opaque, is_array
+from langchain_customeval.failures import EvaluationError, unknown_shape
+from langchain_customeval.messages.blocks import is_content
+from langchain_customeval.messages.calls import parse_json
+from langchain_customeval.messages.reader import calls_of, read_messages, role_of
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
 

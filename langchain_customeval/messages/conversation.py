@@ -5,7 +5,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
-from langchain_customeval.core.messages import calls_of
+from langchain_customeval._support.records import ABSENT, lookup
+from langchain_customeval.messages.blocks import fields_of
+from langchain_customeval.messages.reader import calls_of
 
 
 def added_messages(given: Sequence[BaseMessage], returned: list[BaseMessage]) -> list[BaseMessage]:
@@ -57,3 +59,9 @@ def final_answer(added: Sequence[BaseMessage]) -> BaseMessage | None:
     if not said or isinstance(said[-1], HumanMessage):
         return None
     return None if getattr(said[-1], "status", None) == "error" else said[-1]
+
+
+def conversation_in(record: Any) -> Any:
+    """The `messages` field of a graph's state, also where that state is wrapped. Else None."""
+    found = lookup(record, "messages") if fields_of(record) else ABSENT
+    return None if found is ABSENT else found

@@ -10,7 +10,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, ToolMessage
 from pydantic import BaseModel, SecretStr
 
-from langchain_customeval.core.values import TAG, Opaque, from_bytes, to_bytes
+from langchain_customeval._support.values import TAG, Opaque, from_bytes, to_bytes
 from tests.support import calling, used
 
 LEAVES = st.one_of(

@@ -19,7 +19,8 @@ from langchain_core.messages import (
 )
 from langchain_core.prompt_values import ChatPromptValue
 
-from langchain_customeval.core.blocks import (
+from langchain_customeval.failures import ErrorKind, EvaluationError, unknown_shape
+from langchain_customeval.messages.blocks import (
     MEDIA,
     Block,
     fields_of,
@@ -27,9 +28,8 @@ from langchain_customeval.core.blocks import (
     read_blocks,
     without_thinking,
 )
-from langchain_customeval.core.calls import ToolCall, calls_in_text, read_call, read_calls
-from langchain_customeval.core.failure import ErrorKind, EvaluationError, unknown_shape
-from langchain_customeval.core.usage import read_tokens, reported_tokens
+from langchain_customeval.messages.calls import ToolCall, calls_in_text, read_call, read_calls
+from langchain_customeval.messages.usage import read_tokens, reported_tokens
 
 Record = Mapping[str, Any]
 _ROLES = {

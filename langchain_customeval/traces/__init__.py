@@ -1,0 +1,1 @@
+"""What an application did, from any source, and what that proves."""
