@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from langchain_classic.smith import RunEvalConfig, run_on_dataset
-from support_agent import agent
+from support_agent import agent, refund
 
 from langchain_customeval import (
     BlocklistEvaluator,
@@ -29,7 +29,7 @@ evaluators = [
     is_empty,
     ContainsEvaluator(),
     BlocklistEvaluator(["damn", "stupid"]),
-    ToolCallEvaluator(["look_up_policy"], mode="subset"),
+    ToolCallEvaluator(forbidden=[refund]),
 ]
 results = run_on_dataset(
     client=client,

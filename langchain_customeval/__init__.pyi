@@ -38,6 +38,7 @@ from .datasets.dataset import Dataset as Dataset
 from .datasets.dataset import Example as Example
 from .datasets.load import load_dataset as load_dataset
 from .datasets.names import Columns as Columns
+from .evaluators.agents.approval import ApprovalEvaluator as ApprovalEvaluator
 from .evaluators.agents.dialogue import ConversationEvaluator as ConversationEvaluator
 from .evaluators.agents.dialogue import TrajectoryEvaluator as TrajectoryEvaluator
 from .evaluators.agents.each import EachStepEvaluator as EachStepEvaluator

@@ -18,6 +18,7 @@ class ErrorKind(StrEnum):
         NO_OUTPUT: The application returned nothing to grade. This also counts as worse.
         SETUP_ERROR: The row's `setup` failed.
         SIMULATOR_ERROR: The simulated user failed.
+        PAUSED: A graph is waiting at an interrupt, and so has not answered.
         MISSING_FIELD: The row lacks a field that the evaluator needs.
         AMBIGUOUS_FIELD: Several fields could be meant. An option such as `prediction_key` settles
             it.
@@ -58,6 +59,7 @@ class ErrorKind(StrEnum):
     # What runs it
     SETUP_ERROR = "setup_error"
     SIMULATOR_ERROR = "simulator_error"
+    PAUSED = "paused"
     # The data
     MISSING_FIELD = "missing_field"
     AMBIGUOUS_FIELD = "ambiguous_field"
@@ -137,7 +139,7 @@ def unknown_shape(what: str) -> EvaluationError:
     """The error for a value that might be misread, and so is not read."""
     return EvaluationError(
         ErrorKind.UNKNOWN_SHAPE,
-        f"Cannot read {what}. Give text, JSON data, or LangChain, OpenAI or Anthropic messages.",
+        f"Cannot read {what}. Give text, JSON data, or a provider's or LangChain's messages.",
     )
 
 

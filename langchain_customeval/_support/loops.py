@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -19,6 +20,10 @@ R = TypeVar("R")
 _depth: ContextVar[int] = ContextVar("customeval_loop_depth", default=0)
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 _starting = threading.Lock()
+_ONE_LOOP_ONLY = (
+    "Under gevent no second event loop can run, which a sync call from async code needs. Use the "
+    "async form, such as aevaluate or ainvoke."
+)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
 
@@ -27,12 +32,23 @@ class _Exit(Exception):  # noqa: N818
     """Carries KeyboardInterrupt or SystemExit to the caller. Bare, they would end the loop."""
 
 
-def _serve(loop: asyncio.AbstractEventLoop) -> None:
-    while True:
-        try:
-            loop.run_forever()
-        except (KeyboardInterrupt, SystemExit):
-            continue  # raised by a task, whose awaiter gets it too
+class _LoopThread(threading.Thread):
+    """Under gevent all threads are one to asyncio, so only this tells where a loop's code runs."""
+
+    def __init__(self) -> None:
+        super().__init__(name="customeval-loop", daemon=True)
+        self.loop = asyncio.new_event_loop()
+        self.has_started: Future[None] = Future()
+
+    def run(self) -> None:
+        if asyncio._get_running_loop():
+            self.loop.close()
+            self.has_started.set_exception(RuntimeError(_ONE_LOOP_ONLY))
+            return
+        self.has_started.set_result(None)
+        while True:
+            with suppress(KeyboardInterrupt, SystemExit):  # A task's awaiter gets them too.
+                self.loop.run_forever()
 
 
 def shared_loop() -> asyncio.AbstractEventLoop:
@@ -41,12 +57,17 @@ def shared_loop() -> asyncio.AbstractEventLoop:
     if depth not in _loops:
         with _starting:
             if depth not in _loops:
-                loop = asyncio.new_event_loop()
-                threading.Thread(
-                    target=_serve, args=(loop,), name="customeval-loop", daemon=True
-                ).start()
-                _loops[depth] = loop
+                thread = _LoopThread()
+                thread.start()
+                thread.has_started.result()
+                _loops[depth] = thread.loop
     return _loops[depth]
+
+
+def callers_loop() -> asyncio.AbstractEventLoop | None:
+    """The user's own event loop, if it runs on this thread."""
+    loop = asyncio._get_running_loop()
+    return None if loop in _loops.values() else loop
 
 
 async def _carrying_exits(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -64,7 +85,8 @@ def start(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on the shared loop and wait for it. Works inside a running loop too."""
     context = copy_context()
-    if asyncio._get_running_loop() is shared_loop():
+    thread = threading.current_thread()
+    if isinstance(thread, _LoopThread) and thread.loop is shared_loop():
         context.run(_depth.set, _depth.get() + 1)
     future = context.run(start, coroutine)
     try:

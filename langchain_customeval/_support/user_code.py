@@ -1,11 +1,9 @@
 """Telling the user's own code from that of installed libraries."""
 
-import sys
 import sysconfig
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
-from types import FrameType
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
@@ -35,16 +33,3 @@ def _installed_in(folder: Path) -> frozenset[str]:
     records = (package.read_text("RECORD") or "" for package in distributions(path=[str(folder)]))
     files = (line.partition(",")[0] for record in records for line in record.splitlines())
     return frozenset(file.partition("/")[0] for file in files)
-
-
-def is_called_by_user() -> bool:
-    """Whether the function that asks was called from the user's own code.
-
-    Helpers such as `asyncio.create_task` and `asyncio.gather` count as whoever called them.
-    """
-    frame: FrameType | None = sys._getframe(2)
-    while frame is not None and frame.f_globals.get("__name__") == "asyncio.tasks":
-        frame = frame.f_back
-    if frame is None:
-        return False
-    return is_users_code(frame.f_globals.get("__name__", ""), frame.f_code.co_filename)

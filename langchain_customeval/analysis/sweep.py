@@ -26,12 +26,13 @@ from langchain_customeval.runner.options import (
 )
 from langchain_customeval.runner.plan import default_name
 from langchain_customeval.runner.race import race, still_settled
+from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.runner.run import Run, load_data
 from langchain_customeval.runner.variants import SettingsGrid, Variant, Variants, read_variants
 from langchain_customeval.runner.waves import check_whole
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder, NotFoundError, TakenError
 from langchain_customeval.store.store import Store
-from langchain_customeval.traces.trace import DEFAULT_TRACE_BYTES
+from langchain_customeval.traces.storing import DEFAULT_TRACE_BYTES
 
 
 @overload
@@ -51,6 +52,7 @@ def sweep(
     cache: bool | ReplyCache = True,
     batch: bool | None = None,
     setup: Callable[..., Any] | None = None,
+    on_interrupt: OnInterrupt | None = None,
     max_cost: float | None = None,
     timeout: float | None = None,
     evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
@@ -96,6 +98,7 @@ def sweep(
     cache: bool | ReplyCache = True,
     batch: bool | None = None,
     setup: Callable[..., Any] | None = None,
+    on_interrupt: OnInterrupt | None = None,
     max_cost: float | None = None,
     timeout: float | None = None,
     evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Unpack, get_args, get_origin
 
 import langchain_customeval
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.failures import InputError
 
 # The base classes grade nothing, and a cascade takes evaluators, which a literal cannot give.
@@ -24,7 +25,9 @@ _IRREGULAR_NAMES = {
     "is_empty": "is_empty",
 }
 _WRAPPERS = ("each_step", "each_turn")
-_OPTIONS_THAT_NAME_CODE = dict.fromkeys(("outcome", "steps", "tool_calls"), ("tools", "is_failure"))
+_OPTIONS_THAT_NAME_CODE = dict.fromkeys(
+    ("approval", "outcome", "steps", "tool_calls"), ("tools", "is_failure", "is_approval")
+)
 
 
 def _exports_by_name() -> dict[str, str]:
@@ -153,7 +156,7 @@ def _make(entry: EvaluatorEntry, model: str | None, folder: Path) -> Any:
         return langchain_customeval.as_evaluator(target, *entry.args, **entry.kwargs)
     entry = _with_objects(entry, model, folder)
     # Not the class's own signature: for an evaluator that is `__new__`'s, which takes anything.
-    signature = inspect.signature(target.__init__)  # type: ignore[misc]
+    signature = signature_of(target.__init__)  # type: ignore[misc]
     kwargs = entry.kwargs
     if model and "llm" in signature.parameters:
         kwargs = {"llm": model, **kwargs}

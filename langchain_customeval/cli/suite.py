@@ -84,6 +84,7 @@ class Suite(_Strict):
     seed: int | None = None
     converse: Converse | None = None
     setup: str | None = None
+    on_interrupt: str | None = None
     name: str | None = None
     model: str | None = None
     thresholds: dict[str, float] = {}
@@ -125,6 +126,11 @@ class Suite(_Strict):
         if self.setup and not regrade:
             with self.errors_at("setup"):
                 options["setup"] = import_object(self.setup, self._folder)
+        if self.on_interrupt and not regrade:
+            options["on_interrupt"] = self.on_interrupt
+            if ":" in self.on_interrupt:  # a function, and not a column
+                with self.errors_at("on_interrupt"):
+                    options["on_interrupt"] = import_object(self.on_interrupt, self._folder)
         return options
 
     def application(self, model: str | None) -> Any:

@@ -1,6 +1,5 @@
 """Making functions and other people's evaluators work wherever ours do."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import Parameter
@@ -10,6 +9,7 @@ from langchain_classic.evaluation.schema import StringEvaluator
 from langsmith.evaluation import EvaluationResult, RunEvaluator, run_evaluator
 
 from langchain_customeval._support.copying import private_copy
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval._support.threads import is_async
 from langchain_customeval.core.arguments import no_trace
 from langchain_customeval.core.case import Case
@@ -135,7 +135,7 @@ class _Function(_Adapted):
         self._roles: dict[str, str] = {}  # by the parameter's name
         self._positional: list[str] = []
         required: list[str] = []
-        for name, parameter in inspect.signature(target).parameters.items():
+        for name, parameter in signature_of(target).parameters.items():
             if parameter.kind in (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL):
                 continue
             if name in _PARAMETERS:

@@ -1,9 +1,9 @@
 """Giving an evaluator's method the parts of a case that it names, or saying which is missing."""
 
-import inspect
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.core.case import Case
 from langchain_customeval.failures import ErrorKind, EvaluationError, error_line
 
@@ -22,7 +22,7 @@ def plan_arguments(method: Callable[..., Any] | None, required: Collection[str])
     """What to read for a method, or with None for a batch, which takes cases."""
     needed = set(required)
     taken = {"case"} if method is None else set()
-    parameters = [] if method is None else list(inspect.signature(method).parameters.values())
+    parameters = [] if method is None else list(signature_of(method).parameters.values())
     for parameter in parameters:
         taken.add(parameter.name)
         # `**kwargs` takes the rest, and `**_` says that the rest is not wanted.
@@ -43,7 +43,7 @@ def read_arguments(plan: Sequence[Argument], case: Case, evaluator: str) -> dict
     if case.error is not None:
         cause = error_line(case.error)
         raise EvaluationError(ErrorKind.APPLICATION_ERROR, f"The application failed: {cause}")
-    if failure := case.runner_failure:
+    if (failure := case.interruption) and not case.breaches_only:
         raise EvaluationError(failure.kind, failure.message)
     arguments = {}
     for name, needed, taken in plan:

@@ -9,6 +9,7 @@ from langsmith.schemas import Example, Run
 
 from langchain_customeval._support.caching import cached_property
 from langchain_customeval._support.copying import private_copy
+from langchain_customeval._support.records import as_record
 from langchain_customeval._support.values import first_opaque
 from langchain_customeval.core.context import (
     as_passages,
@@ -19,11 +20,12 @@ from langchain_customeval.core.context import (
 from langchain_customeval.core.fields import (
     ENDING,
     NO_KEYS,
-    RUNNER_FAILURE,
+    RETURNED_CALLS,
     FieldKeys,
     echoed_fields,
     pick,
     pick_in_state,
+    split_failure,
 )
 from langchain_customeval.failures import (
     ErrorKind,
@@ -35,7 +37,13 @@ from langchain_customeval.failures import (
 from langchain_customeval.messages.blocks import without_thinking
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.conversation import added_messages, conversation_in, final_answer
-from langchain_customeval.messages.reader import media_of, read_messages, restored_messages
+from langchain_customeval.messages.graphs import first_version, interrupts_in
+from langchain_customeval.messages.reader import (
+    check_all_read,
+    media_of,
+    read_messages,
+    restored_messages,
+)
 from langchain_customeval.messages.streams import is_stream, join_stream
 from langchain_customeval.messages.text import (
     as_document,
@@ -47,8 +55,20 @@ from langchain_customeval.messages.text import (
     without_escapes,
 )
 from langchain_customeval.messages.usage import AppUsage
-from langchain_customeval.traces.evidence import check_whole, retrieved_documents, trace_of
-from langchain_customeval.traces.runs import RunFields, merged_runs, runs_in, trace_of_runs
+from langchain_customeval.traces.evidence import (
+    retrieved_documents,
+    streamed_state,
+    trace_of,
+    with_returned_trace,
+)
+from langchain_customeval.traces.proof import PAUSED, check_whole, is_paused
+from langchain_customeval.traces.runs import (
+    RunFields,
+    merged_runs,
+    runs_in,
+    trace_of_runs,
+    was_interrupted,
+)
 from langchain_customeval.traces.trace import KINDS, Trace
 
 _RECORDS = ("inputs", "outputs", "expected", "given_context", "metadata", "recording")
@@ -79,6 +99,8 @@ class Case:
         other_runs: Finds the runs of `run`'s trace that its `child_runs` may lack.
         keys: The fields that the evaluator's `input_key`, `prediction_key`, `reference_key` and
             `context_key` name.
+        failure: Why the runner could not finish the row, where that is no crash.
+        breaches_only: Whether it is graded all the same, for what no further step could mend.
 
     Example:
         >>> case = Case({"question": "Capital of Peru?"}, {"answer": "Lima"}, {"output": "Lima"})
@@ -101,6 +123,8 @@ class Case:
     example: Example | None = None
     other_runs: Callable[[], Iterable[RunFields]] | None = None
     keys: FieldKeys = NO_KEYS
+    failure: Failure | None = None
+    breaches_only: bool = False
 
     @classmethod
     def from_value(cls, value: Any) -> "Case":
@@ -124,7 +148,9 @@ class Case:
         expected = _as_one_field(rest.pop("reference", None), "output")
         context = rest.pop("context", None)
         outputs = _as_one_field(rest.pop("prediction"), "output") if "prediction" in rest else rest
-        return cls(inputs, outputs, expected, given_context=context, metadata=rest)
+        recording, outputs = with_returned_trace(None, outputs)
+        outputs, failure = split_failure(outputs)
+        return cls(inputs, outputs, expected, context, rest, recording=recording, failure=failure)
 
     @classmethod
     def from_run(
@@ -146,9 +172,11 @@ class Case:
         latency = None
         if run.start_time and run.end_time:
             latency = (run.end_time - run.start_time).total_seconds()
-        return cls(
+        recording, outputs = with_returned_trace(None, run.outputs)
+        outputs, failure = split_failure(outputs)
+        case = cls(
             inputs=example.inputs if example and example.inputs else run.inputs,
-            outputs=run.outputs,
+            outputs=outputs,
             expected=example.outputs if example else None,
             metadata=example.metadata if example and example.metadata else {},
             error=run.error,
@@ -157,7 +185,12 @@ class Case:
             run=run,
             example=example,
             other_runs=other_runs,
+            recording=recording,
+            failure=failure,
         )
+        if failure is None and was_interrupted(run) and is_paused(case.recorded or Trace()):
+            case.failure = PAUSED
+        return case
 
     def with_keys(self, keys: FieldKeys) -> "Case":
         """Return a copy that reads the named fields.
@@ -178,13 +211,27 @@ class Case:
     def output(self) -> Any:
         """The prediction before it is turned into text."""
         aside = [self.keys.context]
-        if isinstance(self.outputs, dict) and len(self.outputs) > 1:
-            aside += echoed_fields(self.inputs, self.outputs)
-        value = pick(self.outputs, "prediction_key", self.keys.prediction, self.metadata, aside)
+        outputs = self.outputs
+        if isinstance(outputs, dict) and len(outputs) > 1:
+            aside += [RETURNED_CALLS, *echoed_fields(self.inputs, outputs)]
+        if self.run is not None:  # `evaluate` has done the same before it stores an output.
+            outputs = self._graph_state(outputs)
+        value = pick(outputs, "prediction_key", self.keys.prediction, self.metadata, aside)
         if isinstance(value, str):
             return value
         value = restored_messages(value)
         return pick_in_state(join_stream(value)) if is_stream(value) else value
+
+    def _graph_state(self, outputs: Any) -> Any:
+        """What `invoke` gives, where a graph was streamed or gave its second output format."""
+        value = (
+            outputs["output"] if isinstance(outputs, dict) and [*outputs] == ["output"] else outputs
+        )
+        if isinstance(value, list) and value and self.recorded:
+            state = streamed_state(value, self.recorded.steps)
+        else:
+            state = first_version(value)
+        return outputs if state is value else as_record(state, "output")
 
     @cached_property
     def answer(self) -> Any:
@@ -204,7 +251,10 @@ class Case:
         if isinstance(answer, str) or not isinstance(answer, BaseMessage):
             return as_text(answer)
         text = message_text(answer)
-        if not text.strip() and (media := media_of(answer)):
+        if text.strip():
+            return text
+        check_all_read(answer)  # Its text may be in a block that is not known.
+        if media := media_of(answer):
             raise EvaluationError(
                 ErrorKind.UNSUPPORTED_CONTENT, f"The output has no text, only {media[0]['type']}."
             )
@@ -310,20 +360,19 @@ class Case:
     # The conversation
 
     @property
-    def _is_whole_conversation(self) -> bool:
+    def is_from_converse(self) -> bool:
         """Whether `converse` made the outputs, from a script or a goal that are not messages."""
         return isinstance(self.outputs, dict) and self.outputs.keys() >= {"messages", ENDING}
 
-    @property
-    def runner_failure(self) -> Failure | None:
-        """Why the row cannot be graded, where that is not the application's doing."""
-        given = self.outputs.get(RUNNER_FAILURE) if isinstance(self.outputs, dict) else None
-        return Failure.from_dict(given) if given else None
+    @cached_property
+    def interruption(self) -> Failure | None:
+        """Why there is no answer to grade, where that is no crash."""
+        return self.failure or (PAUSED if interrupts_in(self.outputs) else None)
 
     @cached_property
     def given_messages(self) -> list[BaseMessage]:
         """The input as messages. Empty where it has no one field that could be the user's."""
-        if self._is_whole_conversation:
+        if self.is_from_converse:
             return []
         if messages := read_messages(conversation_in(self.inputs)):
             return messages
@@ -379,6 +428,8 @@ class Case:
         live = list(runs_in(self.run))
         others = list(self.other_runs()) if self.other_runs else []
         trace = trace_of_runs(live[0], merged_runs(live, others))
+        if self.recording is not None:
+            return with_returned_trace(trace, {"trace": self.recording})[0]
         if self.run.child_runs is not None or others or trace.steps:
             return trace
         # The run was read back without its children.
@@ -387,7 +438,8 @@ class Case:
     @cached_property
     def trace(self) -> Trace | None:
         """What the application did, as recorded or as its messages show. None for no evidence."""
-        return trace_of(self.recorded, self.outputs, lambda: self.added_messages)
+        trace = trace_of(self.recorded, self.outputs, lambda: self.added_messages)
+        return None if trace.says_nothing else trace
 
     @property
     def whole_trace(self) -> Trace | None:

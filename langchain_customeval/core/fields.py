@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from langchain_customeval._support.records import ABSENT, listed, lookup
-from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
+from langchain_customeval.messages.graphs import first_version
 from langchain_customeval.messages.reader import read_messages
 
 WHOLE = "*"
@@ -23,8 +24,6 @@ TURN_REFERENCES = "turn_references"
 """The metadata column with a reference for each turn of a conversation."""
 ENDING = "ending"
 """Beside `messages`, the output that says why a conversation of `converse` ended."""
-RUNNER_FAILURE = "customeval_failure"
-"""The output that holds a failure of the row's set-up or its simulated user."""
 
 # The option that names each kind of field, how a message calls the record, and the usual names.
 _KINDS = {
@@ -57,6 +56,21 @@ class FieldKeys(NamedTuple):
 
 
 NO_KEYS = FieldKeys()
+
+
+FAILURE_OUTPUT = "customeval_failure"
+"""The output that says why `converse` broke off, in LangSmith's runners, which have no row."""
+RETURNED_CALLS = "tool_calls"
+"""The output in which an application may list all the calls that it made."""
+
+
+def split_failure(outputs: Any) -> tuple[Any, Failure | None]:
+    """The outputs without their `FAILURE_OUTPUT`, and that failure."""
+    if not (isinstance(outputs, dict) and FAILURE_OUTPUT in outputs):
+        return outputs, None
+    rest = dict(outputs)
+    failure = Failure.from_dict(rest.pop(FAILURE_OUTPUT))
+    return rest or None, failure
 
 
 def pick(
@@ -106,6 +120,7 @@ def pick_in_state(value: Any) -> Any:
     """A graph's answer, where its whole state stands in one field. Any other value as it is."""
     if isinstance(value, str):
         return value
+    value = first_version(value)
     state = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
     if "messages" not in state:
         return value

@@ -1,17 +1,31 @@
 """One row of an experiment: what went in, what came out and how it scored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.fields import NO_KEYS, FieldKeys
+from langchain_customeval.core.fields import NO_KEYS, FieldKeys, split_failure
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.messages.usage import AppUsage, Tokens
+from langchain_customeval.traces.evidence import with_returned_trace
+from langchain_customeval.traces.proof import PAUSED, is_paused
 from langchain_customeval.traces.trace import Trace
 
+RECORD_FIELDS = (
+    "inputs",
+    "outputs",
+    "expected",
+    "context",
+    "metadata",
+    "error",
+    "data_prediction",
+    "simulator_usage",
+    "failure",
+)
+"""The fields that are stored together, as one record."""
 NOT_EVALUATED = Failure(ErrorKind.NOT_EVALUATED, "No evaluator gave this row a result.")
 
 
@@ -41,6 +55,8 @@ class Row:
         run_id: The application's run in LangSmith, where there is one.
         scores: The results, by feedback key.
         labels: People's verdicts, by feedback key.
+        failure: Why it could not be finished, where that is no crash: its set-up or its simulated
+            user failed, or its graph is paused.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -70,6 +86,26 @@ class Row:
     simulator_usage: dict[str, Any] | None = None
     scores: dict[str, Score] = field(default_factory=dict)
     labels: Mapping[str, float] = field(default_factory=dict)
+    failure: Failure | None = None
+
+    def record(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
+        """The `RECORD_FIELDS` that are not None, each as `encode` gives it."""
+        record = {}
+        for name in RECORD_FIELDS:
+            value = getattr(self, name)
+            if value is not None:
+                record[name] = value.to_dict() if name == "failure" else encode(value)
+        return record
+
+    @classmethod
+    def from_record(cls, number: int, example: str, repeat: int, record: dict[str, Any]) -> "Row":
+        """Make a row from the decoded fields of `record`."""
+        row = cls(number, example, repeat, **record)
+        if "failure" in record:
+            row.failure = Failure.from_dict(record["failure"])
+        else:  # Format 3 has it among the outputs.
+            row.outputs, row.failure = split_failure(row.outputs)
+        return row
 
     def case(self) -> Case:
         """The row as an evaluator sees it."""
@@ -85,6 +121,7 @@ class Row:
             app_ran=self.app_ran,
             recording=self.recording,
             recorded_usage=self.app_usage,
+            failure=self.failure,
         )
 
     @property
@@ -96,17 +133,25 @@ class Row:
             return self.recording if self.recording and self.recording.steps else None
 
     def take_recording(self, recording: Trace) -> None:
-        """Keep the application's steps, and what its model calls used."""
+        """Keep the application's steps, with any that it returned, and what its models used."""
         self.app_ran = True
         self.recording = recording
         self.app_usage = None
         self.usage = None
-        is_text = isinstance(self.outputs, dict) and isinstance(self.outputs.get("output"), str)
-        if is_text and not recording.steps:  # Nothing can show usage, so save reading the case.
-            return
+        self.failure = None
+        outputs = self.outputs if isinstance(self.outputs, dict) else {}
+        if not recording.steps and len(outputs) == 1 and isinstance(outputs.get("output"), str):
+            return  # Nothing more can show in it, so save reading the case.
+        self.recording, self.outputs = with_returned_trace(recording, self.outputs)
+        self.outputs, self.failure = split_failure(self.outputs)
+        if self.failure is None and self.error is None and is_paused(recording):
+            self.failure = PAUSED
         if (trace := self.trace) is None:
             return
         self.app_usage = trace.usage()
+        if self.app_usage and "model" in trace.omitted:
+            self.app_usage.unreported += 1
+            self.app_usage.requests += 1
         self.usage = trace.tokens_by_model() or None
 
     def score(self, key: str) -> Score:

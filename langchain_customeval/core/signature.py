@@ -6,6 +6,8 @@ from inspect import Parameter, Signature
 from types import NoneType
 from typing import Any, Unpack, get_args, get_origin, is_typeddict
 
+from langchain_customeval._support.signatures import signature_of
+
 
 class ConstructorSignature:
     """A `__signature__` that shows `__init__`, with `**options: Unpack[...]` spelt out.
@@ -50,7 +52,7 @@ def named_arguments(cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -
 
 
 def _constructor_parameters(cls: type) -> list[Parameter]:
-    parameters = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    parameters = signature_of(cls.__init__).parameters  # type: ignore[misc]
     return list(parameters.values())[1:]  # without `self`
 
 

@@ -12,8 +12,9 @@ from langchain_customeval.core.arguments import no_trace
 from langchain_customeval.core.case import Case
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.reader import read_messages
-from langchain_customeval.traces.evidence import check_whole
-from langchain_customeval.traces.runs import child_runs, runs_in
+from langchain_customeval.traces.as_runs import child_runs
+from langchain_customeval.traces.proof import check_whole
+from langchain_customeval.traces.runs import runs_in
 
 
 class _UnseenChildren(list[Run]):
@@ -95,9 +96,9 @@ def _with_all_children(run: Run, case: Case) -> Run:
     recorded = case.recorded
     if run.child_runs is not None and recorded:
         steps_in_run = len(list(runs_in(run)))
-        if run.run_type == "chain":  # The application's own chain is not one of its steps.
+        if recorded.steps and recorded.steps[0].id != str(run.id):  # Its own chain is no step.
             steps_in_run -= 1
-        if len(recorded.steps) <= steps_in_run:
+        if len(recorded.steps) - len(recorded.of_kind("pause")) <= steps_in_run:
             return run
     return run.model_copy(update={"child_runs": _children(run, case)})
 

@@ -8,7 +8,6 @@ from functools import cache, partial
 from typing import Any, TypeVar
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import (
     ensure_config,
@@ -21,8 +20,9 @@ from langsmith.schemas import Example, Run
 
 from langchain_customeval._support.compat.langchain import context_tracer, inherited_config
 from langchain_customeval._support.compat.langsmith import client_of
-from langchain_customeval._support.secrets import redact
 from langchain_customeval.core.case import Case
+from langchain_customeval.core.masked_errors import mask_errors
+from langchain_customeval.traces.callbacks import BYSTANDER
 
 T = TypeVar("T")
 EVALUATORS_PROJECT = "evaluators"
@@ -34,29 +34,6 @@ class Span:
 
     run_id: UUID | None = None
     outputs: Any = None
-
-
-class _MaskKeys(BaseCallbackHandler):
-    """Goes before the tracer, which records a provider's error word for word, key included."""
-
-    run_inline = True
-
-    def on_llm_error(self, error: BaseException, *, response: Any = None, **_: Any) -> None:
-        cause: BaseException | None = error
-        while cause is not None:
-            cause.args = tuple(redact(arg) if isinstance(arg, str) else arg for arg in cause.args)
-            cause = cause.__cause__ or cause.__context__
-        if not response or not response.generations:
-            return
-        for generation in response.generations[0]:
-            metadata = getattr(getattr(generation, "message", None), "response_metadata", {})
-            if "body" in metadata:  # the provider's whole answer
-                metadata["body"] = redact(str(metadata["body"]))
-
-    on_chain_error = on_llm_error
-
-
-_MASK_KEYS = _MaskKeys()
 
 
 @contextmanager
@@ -74,19 +51,17 @@ def span(name: str, inputs: Any, config: RunnableConfig | None = None) -> Iterat
     config = ensure_config(config)
     manager = get_callback_manager_for_config(config)
     current = Span()
-    if not manager.handlers:
+    if all(handler is BYSTANDER for handler in manager.handlers):
         yield current
         return
+    mask_errors(manager)
     run = manager.on_chain_start(
         None, inputs, name=config.get("run_name") or name, run_id=config.pop("run_id", None)
     )
     if any(isinstance(handler, LangChainTracer) for handler in manager.handlers):
         current.run_id = run.run_id
-    children = run.get_child()
-    children.handlers.insert(0, _MASK_KEYS)
-    children.inheritable_handlers.insert(0, _MASK_KEYS)
     try:
-        with _setting(inherited_config, patch_config(config, callbacks=children)):
+        with _setting(inherited_config, patch_config(config, callbacks=run.get_child())):
             yield current
     except BaseException as error:
         run.on_chain_error(error)

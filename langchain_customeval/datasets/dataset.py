@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, overload
 
 from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.normalize import composed, well_formed
-from langchain_customeval.core.fields import RUNNER_FAILURE
+from langchain_customeval.core.fields import split_failure
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.cells import as_python_list, is_blank
@@ -229,9 +229,9 @@ class Dataset:
                 continue
             inputs = given if isinstance(given, dict) or given is None else {name: given}
             error = self._error(prediction, metadata) if with_outputs else None
-            outputs = None
+            outputs = failure = None
             if with_outputs and not error:
-                outputs = self._failed_outputs(metadata) or self._outputs(prediction)
+                outputs, failure = self._outputs_or_failure(prediction, metadata)
             expected = reference if self.langsmith or reference is None else {"output": reference}
             if expected is None and self.columns.reference:
                 expected = {}  # A blank cell is not a missing column.
@@ -239,17 +239,20 @@ class Dataset:
                 row = Row(number, identity, repeat, inputs, outputs, expected, context, metadata)
                 row.data_prediction = None if with_outputs else prediction
                 row.error = error
+                row.failure = failure
                 yield row
                 number += 1
 
-    def _failed_outputs(self, metadata: Mapping[str, Any]) -> dict[str, Any] | None:
-        """What stands for the outputs where an exported table says that a row had no answer."""
+    def _outputs_or_failure(
+        self, prediction: Any, metadata: Mapping[str, Any]
+    ) -> tuple[dict[str, Any] | None, Failure | None]:
+        """An exported table may say that a row had no answer."""
         if self.error_column is None or metadata.get(OUTPUT_ERROR) not in list(ErrorKind):
-            return None
+            return split_failure(self._outputs(prediction))
         if metadata[OUTPUT_ERROR] == ErrorKind.NO_OUTPUT:  # which `is_empty` still grades
-            return {"output": None}
+            return {"output": None}, None
         message = "The run that this table is from had no answer to grade here."
-        return {RUNNER_FAILURE: Failure(ErrorKind(metadata[OUTPUT_ERROR]), message).to_dict()}
+        return None, Failure(ErrorKind(metadata[OUTPUT_ERROR]), message)
 
     def _outputs(self, prediction: Any) -> dict[str, Any]:
         if self.has_run_outputs and isinstance(prediction, dict):

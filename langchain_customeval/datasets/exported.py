@@ -35,6 +35,7 @@ _FIELDS = (
 def exact_fields(row: Row, not_run: int) -> dict[str, Any]:
     """`not_run` is how many rows its experiment never reached."""
     fields = {name: encode(getattr(row, name)) for name in _FIELDS}
+    fields["failure"] = row.failure and row.failure.to_dict()
     fields["not_run"] = not_run or None
     if row.app_usage is not None:
         fields["app_usage"] = vars(row.app_usage)
@@ -46,15 +47,16 @@ def exact_fields(row: Row, not_run: int) -> dict[str, Any]:
 def _read_row(line: dict[str, Any]) -> Row:
     """A line's row, without its scores. A text that was edited since replaces what it stood for."""
     exact = line[EXACT]
-    row = Row(0, str(line["example"]), line["repeat"], error=line["error"])
-    row = replace(row, **{name: decode(exact[name]) for name in _FIELDS if name in exact})
+    fields = {name: decode(exact[name]) for name in (*_FIELDS, "failure") if name in exact}
+    row = Row.from_record(0, str(line["example"]), line["repeat"], fields)
+    row.error = line["error"]
     row.latency = line["latency"]
     row.app_usage = AppUsage(**exact["app_usage"]) if "app_usage" in exact else None
     row.recording = trace_from_json(exact["trace"]) if "trace" in exact else None
     edited = {name: line[name] for name, text in row.texts().items() if line[name] != text}
     if "input" in edited:
         row.inputs = {input_name(row.inputs or ()): edited["input"]}
-    if "prediction" in edited:  # which is then not what the application did
+    if "prediction" in edited and row.failure is None:  # It is then not what the application did.
         row = replace(row, outputs={"output": edited["prediction"]}, context=line["context"])
         row = replace(row, error=None, recording=None, app_ran=False)
     if "reference" in edited:

@@ -13,6 +13,8 @@ from langchain_customeval.core.metric import UNIT, Metric
 from langchain_customeval.core.score import Score
 from langchain_customeval.evaluators.combine import Combined, combine
 from langchain_customeval.failures import InputError
+from langchain_customeval.messages.graphs import INTERRUPT, first_version
+from langchain_customeval.traces.evidence import with_returned_trace
 from langchain_customeval.traces.run_capture import RunCapture
 from langchain_customeval.traces.runs import runs_in, trace_of_runs
 
@@ -138,10 +140,11 @@ def guard(
 
     def case_of(value: Any) -> tuple[Any, Case]:
         if app is None:
-            return value, Case.from_value(value)
+            return value, Case.from_value(_without_pause(value))
         run = value["capture"].run
         steps = run and trace_of_runs(vars(run), runs_in(run))
-        return value["output"], Case(value["given"], value["output"], app_ran=True, recording=steps)
+        steps, outputs = with_returned_trace(steps, _without_pause(value["output"]))
+        return value["output"], Case(value["given"], outputs, app_ran=True, recording=steps)
 
     def check(value: Any) -> Any:
         output, case = case_of(value)
@@ -155,6 +158,14 @@ def guard(
     return (
         step if app is None else RunnableLambda(partial(_watched, app), name="application") | step
     )
+
+
+def _without_pause(output: Any) -> Any:
+    """A paused graph's state is checked as it is, as the caller needs it to resume the graph."""
+    state = first_version(output)
+    if isinstance(state, dict) and INTERRUPT in state:
+        return {name: value for name, value in state.items() if name != INTERRUPT}
+    return output
 
 
 def _watched(app: Runnable[Any, Any], given: Any, config: RunnableConfig) -> Runnable[Any, Any]:

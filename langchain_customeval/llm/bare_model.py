@@ -1,6 +1,5 @@
 """One bare model of a judge: its only one, or one of its fallbacks."""
 
-import inspect
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -12,6 +11,7 @@ from pydantic import SecretStr
 
 from langchain_customeval._support.compat.langchain import identifying_params
 from langchain_customeval._support.secrets import is_secret_name, remember_secret
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.core.spec import describe, digest
 from langchain_customeval.llm import openai_model
 from langchain_customeval.llm.request import SCHEMA_NAME, Request
@@ -213,7 +213,7 @@ class BareModel:
 
 def _with_schema(llm: BaseChatModel, schema: dict[str, Any]) -> AnyRunnable:
     """The model of `with_structured_output` without its parser, which discards paid replies."""
-    method = inspect.signature(llm.with_structured_output).parameters.get("method")
+    method = signature_of(llm.with_structured_output).parameters.get("method")
     # Not every model can be made to call a tool, which is the other way.
     options = {"method": "json_schema"} if "json_schema" in str(method) else {}
     titled = {"title": SCHEMA_NAME, "description": "Your verdict.", **schema}

@@ -14,7 +14,7 @@ from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.pace import SERVER_ATTEMPTS, pace_of, send_with_retries
 from langchain_customeval.llm.request import Answered, Request, read_output
 from langchain_customeval.llm.scope import current_scope
-from langchain_customeval.traces.runs import JUDGE_MARK
+from langchain_customeval.traces.reported import JUDGE_MARK
 
 T = TypeVar("T")
 _MOST_COPIES = 64  # A budget's last requests each have a token limit of their own.

@@ -1,15 +1,18 @@
 """A message's content, as langchain-core's standard blocks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel
 
 from langchain_customeval.failures import unknown_shape
+from langchain_customeval.messages.parts import typed_block
 
 Block = dict[str, Any]
+UNKNOWN = "non_standard"
+"""The type of a block that is not known, and so might be a call. Its `value` is the block."""
 MEDIA = frozenset({"image", "audio", "video", "file"})
 _TEXT = frozenset({"text", "input_text", "output_text", "text-plain"})
 # Blocks that hold neither text for the user nor a call.
@@ -75,18 +78,17 @@ def is_content(value: object) -> bool:
 
 
 def read_blocks(content: list[Any], provider: str | None = None) -> list[Block]:
-    """Standard blocks for any provider's, without thinking. Anthropic's `tool_result` stays.
-
-    Raises:
-        EvaluationError: For a block that is not known, which might hold text or a call.
-    """
+    """Standard blocks for any provider's, without thinking or commentary. `tool_result` stays."""
     blocks: list[Block] = []
     gap = ""
     for item in content:
-        block = {"type": "text", "text": item} if isinstance(item, str) else fields_of(item)
-        if block is None:
+        fields: Any = {"type": "text", "text": item} if isinstance(item, str) else fields_of(item)
+        if fields is None:
             raise unknown_shape(f"a message with {type(item).__name__} in its content")
+        block = typed_block(fields["value"] if fields.get("type") == UNKNOWN else fields)
         kind = block.get("type")
+        if kind in _TEXT and is_commentary(block):
+            continue
         if kind in _TEXT and isinstance(block.get("text"), str):
             blocks.append({"type": "text", "text": gap + block["text"]})
             gap = ""
@@ -122,7 +124,19 @@ def _translated(block: Block, provider: str | None) -> list[Block]:
             return [
                 _normalized(standard) for standard in blocks if standard["type"] not in _IGNORED
             ]
-    raise unknown_shape(f"a content block of the type {block.get('type', [*block])!r}")
+    return [{"type": UNKNOWN, "value": block}]
+
+
+def is_commentary(fields: Mapping[str, Any]) -> bool:
+    """Whether a text or a message is one of the Responses API's remarks on the way to an answer."""
+    return (fields.get("phase") or (fields.get("extras") or {}).get("phase")) == "commentary"
+
+
+def check_known(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        if block["type"] == UNKNOWN:
+            value = block["value"]
+            raise unknown_shape(f"a content block of the type {value.get('type', [*value])!r}")
 
 
 def _normalized(block: Block) -> Block:

@@ -122,3 +122,24 @@ def _looks_like_call(value: Any) -> bool:
     return isinstance(value, ToolCall) or any(
         name in fields for name in (*_NAME_FIELDS, "function", "custom")
     )
+
+
+def tool_name(tool: Any) -> str | None:
+    """The name of a tool, of a function, or of any provider's definition of one."""
+    if not isinstance(tool, Mapping):
+        name = getattr(tool, "name", getattr(tool, "__name__", tool))
+    elif isinstance(inner := tool.get("function") or tool.get("toolSpec"), Mapping):
+        name = inner.get("name")
+    else:
+        name = tool.get("name") or tool.get("type")  # A provider's own tool has only a type.
+    return name if isinstance(name, str) else None
+
+
+def offered_tools(request: Mapping[str, Any]) -> list[str]:
+    """The names of the tools among the arguments of a request to a model."""
+    tools = request.get("tools") or request.get("functions")
+    names = []
+    for tool in tools if isinstance(tools, list | tuple) else ():
+        declared = tool.get("function_declarations") if isinstance(tool, Mapping) else None
+        names += [tool_name(one) or "tool" for one in declared or [tool]]
+    return names

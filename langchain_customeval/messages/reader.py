@@ -1,7 +1,8 @@
 """The one reader of messages: any provider's shape in, langchain-core's messages out.
 
-A message that it returns has only text, media and the provider's own tool calls in its content.
-Thinking is gone, other calls are in `tool_calls`, and a refusal is text that `is_refusal` flags.
+A message that it returns has only text, media, the provider's own tool calls and their results, and
+a reply's unknown blocks in its content. Thinking and commentary are gone, other calls are in
+`tool_calls`, and a refusal is text that `is_refusal` flags.
 """
 
 import json
@@ -23,12 +24,26 @@ from langchain_customeval.failures import ErrorKind, EvaluationError, unknown_sh
 from langchain_customeval.messages.blocks import (
     MEDIA,
     Block,
+    check_known,
     fields_of,
+    is_commentary,
     is_text_or_typed,
     read_blocks,
     without_thinking,
 )
-from langchain_customeval.messages.calls import ToolCall, calls_in_text, read_call, read_calls
+from langchain_customeval.messages.calls import (
+    ToolCall,
+    calls_in_text,
+    parse_json,
+    read_call,
+    read_calls,
+)
+from langchain_customeval.messages.parts import (
+    bedrock_reply,
+    gemini_reply,
+    is_bedrock_response,
+    is_gemini_response,
+)
 from langchain_customeval.messages.usage import read_tokens, reported_tokens
 
 Record = Mapping[str, Any]
@@ -43,6 +58,7 @@ _BODIES = ("content", "tool_calls", "function_call", "refusal", "parts")
 _FINISH_FIELDS = ("finish_reason", "stop_reason")
 _CALL_BLOCKS = ("tool_call", "invalid_tool_call")
 _REFUSED = ("refusal", "content_filter")
+_REVIEWER = "hitl_interrupt_decision"
 
 
 def read_messages(value: Any) -> list[BaseMessage] | None:
@@ -108,6 +124,40 @@ def calls_of(message: BaseMessage) -> list[ToolCall]:
     return calls + [ToolCall(call["name"], call["args"], call["id"]) for call in asked]
 
 
+def results_of(message: BaseMessage) -> list[ToolMessage]:
+    """The results of the tools that the provider ran for a reply."""
+    results = []
+    for block in _blocks_of(message):
+        if block["type"] == "server_tool_result":
+            content = (block.get("extras") or {}).get("error") or block.get("output")
+            results.append(_tool_message({**block, "content": content}))
+    return results
+
+
+def check_all_read(message: BaseMessage) -> None:
+    """Refuse a reply that has an unknown block."""
+    check_known(_blocks_of(message))
+
+
+def is_rejection(result: ToolMessage) -> bool:
+    """Whether a reviewer gave this result, in place of the tool."""
+    return result.additional_kwargs.get("lc_source") == _REVIEWER
+
+
+def is_mcp_error(result: object) -> bool:
+    """Whether a tool returned an MCP server's failed result: an object, its JSON or its text."""
+    if isinstance(result, str):
+        if "isError" not in result:
+            return False
+        if result.endswith(" isError=True"):
+            return True
+        result = parse_json(result)
+    flag = (
+        result.get("isError") if isinstance(result, Mapping) else getattr(result, "isError", None)
+    )
+    return flag is True
+
+
 def _blocks_of(message: BaseMessage) -> list[Block]:
     return [block for block in message.content if isinstance(block, dict)]
 
@@ -127,9 +177,10 @@ def _read_list(items: Sequence[Any]) -> list[BaseMessage] | None:
     messages: list[BaseMessage] = []
     unread = []
     reply: list[Record] = []  # the Responses API lists the parts of one reply one by one
-    for item in items:
-        fields = None if isinstance(item, BaseMessage) else fields_of(item)
-        if fields and _is_reply_item(fields):
+    records = [None if isinstance(item, BaseMessage) else fields_of(item) for item in items]
+    has_message_item = any(fields and fields.get("type") == "message" for fields in records)
+    for item, fields in zip(items, records, strict=True):
+        if fields and (_is_reply_item(fields) or (has_message_item and _is_new_item(fields))):
             reply.append(fields)
             continue
         if reply:
@@ -162,6 +213,13 @@ def _is_reply_item(fields: Record) -> bool:
         return "arguments" in fields
     is_standard = kind in ("tool_call", "invalid_tool_call", "server_tool_call")
     return kind.endswith("_call") and not is_standard and ("id" in fields or "call_id" in fields)
+
+
+def _is_new_item(fields: Record) -> bool:
+    """Beside the Responses API's messages: whether it is a further kind of that API's items."""
+    kind = fields.get("type")
+    is_item = isinstance(kind, str) and "id" in fields and "role" not in fields
+    return is_item and not _role(kind) and not str(kind).endswith("_output")
 
 
 def _read_one(value: Any) -> list[BaseMessage] | None:
@@ -202,7 +260,11 @@ def _read_sharegpt(fields: Record) -> list[BaseMessage] | None:
 def _read_response(fields: Record) -> list[BaseMessage] | None:
     """The reply in a whole response of OpenAI's, or in a LangChain model's result."""
     metadata = {name: fields.get(name) for name in ("usage", "usage_metadata", "model")}
-    _refuse_other_responses(fields)
+    _refuse_provider_error(fields)
+    if is_gemini_response(fields):
+        return _build("assistant", gemini_reply(fields))
+    if is_bedrock_response(fields):
+        return _build("assistant", bedrock_reply(fields))
     if (choice := _first(fields.get("choices"))) and "message" in choice:
         finish = {"finish_reason": choice.get("finish_reason")}
         return _build("assistant", {**choice["message"], **metadata, **finish})
@@ -225,6 +287,8 @@ def _response_content(response: Record) -> list[Any]:
     """The output items of OpenAI's Responses API, as the content of one message."""
     content: list[Any] = []
     for item in response.get("output") or ():
+        if is_commentary(item):
+            continue
         if item["type"] == "message":
             # The empty block makes `read_blocks` put a line break before the next text.
             content += [*item["content"], {"type": "reasoning"}]
@@ -233,18 +297,13 @@ def _response_content(response: Record) -> list[Any]:
     return content
 
 
-def _refuse_other_responses(fields: Record) -> None:
-    """These would otherwise pass for structured output, or for an empty reply."""
+def _refuse_provider_error(fields: Record) -> None:
+    """It would otherwise pass for structured output, or for an empty reply."""
     is_error = fields.get("type") == "error" and ("error" in fields or "sequence_number" in fields)
     if is_error or (fields.get("object"), fields.get("status")) == ("response", "failed"):
         cause = fields.get("error") or fields.get("message")
         message = f"The application returned its provider's error: {cause!s:.300}"
         raise EvaluationError(ErrorKind.APPLICATION_ERROR, message)
-    content = (_first(fields.get("candidates")) or {}).get("content")
-    if isinstance(content, Mapping) and "parts" in content:
-        raise unknown_shape("a response of Gemini's own SDK")
-    if "stopReason" in fields and "output" in fields:
-        raise unknown_shape("a response of Bedrock's own SDK")
 
 
 def _first(items: object) -> Record | None:
@@ -254,21 +313,20 @@ def _first(items: object) -> Record | None:
 
 
 def _build(role: str, fields: Record) -> list[BaseMessage]:
-    if "parts" in fields and "content" not in fields:
-        raise unknown_shape("a message made of 'parts'")
-    content = fields.get("content")
-    if role == "tool":
+    content = None if is_commentary(fields) else fields.get("content", fields.get("parts"))
+    if role == "tool" and "parts" not in fields:
         return [_tool_message(fields)]
     provider = (fields.get("response_metadata") or {}).get("model_provider")
     blocks = read_blocks(_as_list(content), provider)
     if role == "assistant":
         return [_reply(fields, blocks)]
-    # Anthropic puts the results of tools into the user's next message.
+    check_known(blocks)  # A judge would miss a part of the question.
+    # Most providers put the results of tools into the user's next message.
     results = [block for block in blocks if block["type"] == "tool_result"]
     messages: list[BaseMessage] = [_tool_message(result) for result in results]
     said = [block for block in blocks if block["type"] != "tool_result"]
     if said or not messages:
-        message_class = HumanMessage if role == "user" else SystemMessage
+        message_class = SystemMessage if role == "system" else HumanMessage
         messages.append(message_class(_content(said)))
     return messages
 
@@ -292,14 +350,19 @@ def _tool_content(content: Any) -> Any:
     parts = _as_list(content)
     if all(map(is_text_or_typed, parts)):
         with suppress(Exception):  # data that only looks like blocks may fail in any way
-            return _content(read_blocks(parts))
+            blocks = read_blocks(parts)
+            check_known(blocks)
+            return _content(blocks)
     return json.dumps(content, ensure_ascii=False, default=str)
 
 
 def _tool_message(fields: Record) -> ToolMessage:
-    failed = fields.get("is_error") or fields.get("status") == "error"
+    content = fields.get("content")
+    failed = fields.get("is_error") or fields.get("status") == "error" or is_mcp_error(content)
+    is_reviewers = (fields.get("additional_kwargs") or {}).get("lc_source") == _REVIEWER
     return ToolMessage(
-        _tool_content(fields.get("content")),
+        _tool_content(content),
+        additional_kwargs={"lc_source": _REVIEWER} if is_reviewers else {},
         tool_call_id=fields.get("tool_call_id") or fields.get("tool_use_id") or "",
         name=fields.get("name"),
         status="error" if failed else "success",

@@ -11,13 +11,20 @@ from pydantic import BaseModel
 from langchain_customeval._support.values import Opaque, opaque
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.blocks import fields_of
+from langchain_customeval.messages.graphs import (
+    INTERRUPT,
+    chunk_parts,
+    interrupts_in_stream,
+    is_message_with_metadata,
+    with_interrupts,
+)
+from langchain_customeval.messages.parts import gemini_reply, is_gemini_response
 from langchain_customeval.messages.reader import read_messages
 
 Record = Mapping[str, Any]
 _FIRST_EVENTS = ("chat.completion.chunk", "response.created", "message_start")
 # LangGraph's modes that each add up to the output. The earlier ones hold more of it.
 _OUTPUT_MODES = ("values", "updates", "messages")
-_GRAPH_MODES = (*_OUTPUT_MODES, "custom", "debug", "tasks", "checkpoints", "subgraph")
 
 
 class _UnknownStreamError(Exception):
@@ -31,7 +38,7 @@ def join_stream(chunks: Sequence[Any]) -> Any:
     {'answer': 'Quito'}
     """
     try:
-        return _join(chunks)
+        return with_interrupts(_join(chunks), chunks and interrupts_in_stream(chunks))
     except (_UnknownStreamError, EvaluationError, LookupError, TypeError, AttributeError):
         return Opaque(f"stream of {type(chunks[0]).__name__}", opaque(list(chunks)).shown)
 
@@ -43,11 +50,13 @@ def is_stream(value: Any) -> bool:
     first = value[0]
     if isinstance(first, BaseMessage):
         return any(isinstance(chunk, BaseMessageChunk) for chunk in value)
-    if _is_message_with_metadata(first) or _mode_of(first):
+    if is_message_with_metadata(first) or chunk_parts(first):
         return True
     if not (fields := fields_of(first)):
         return False
     if str(fields.get("object") or fields.get("type")) in _FIRST_EVENTS:
+        return True
+    if is_gemini_response(fields):
         return True
     states = (fields, *fields.values())
     return any(
@@ -59,23 +68,15 @@ def _holds_messages(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, BaseMessage) for item in value)
 
 
-def _mode_of(chunk: Any) -> tuple[str, Any] | None:
-    """The mode and the data of a chunk from a graph that streams in several modes."""
-    if isinstance(chunk, Mapping) and chunk.keys() >= {"type", "ns", "data"}:
-        chunk = (chunk["type"], chunk["data"]) if not chunk["ns"] else ("subgraph", None)
-    is_pair = isinstance(chunk, tuple) and len(chunk) == 2 and isinstance(chunk[0], str)
-    return chunk if is_pair and chunk[0] in _GRAPH_MODES else None
-
-
 def _join(chunks: Sequence[Any]) -> Any:
     if all(isinstance(chunk, str) for chunk in chunks):
         return "".join(chunks)
     if all(isinstance(chunk, bytes) for chunk in chunks):
         return b"".join(chunks)
-    parts = [part for part in map(_mode_of, chunks) if part]
+    parts = [part for part in map(chunk_parts, chunks) if part]
     if len(parts) == len(chunks):
         return _join_modes(parts)
-    if all(_is_message_with_metadata(chunk) for chunk in chunks):  # LangGraph's "messages" mode
+    if all(is_message_with_metadata(chunk) for chunk in chunks):  # LangGraph's "messages" mode
         return _join_messages([message for message, _ in chunks])
     if all(isinstance(chunk, BaseMessage) for chunk in chunks):
         return _join_messages(chunks)
@@ -87,10 +88,10 @@ def _join(chunks: Sequence[Any]) -> Any:
     return _join_records(chunks, records)
 
 
-def _join_modes(parts: Sequence[tuple[str, Any]]) -> Any:
-    """Join the chunks of the one mode that holds most of the output."""
-    for wanted in _OUTPUT_MODES:
-        if chunks := [data for mode, data in parts if mode == wanted]:
+def _join_modes(parts: Sequence[tuple[Sequence[str], str | None, Any]]) -> Any:
+    """Join the outer graph's chunks of the one mode that holds most of the output."""
+    for wanted in (*_OUTPUT_MODES, None):
+        if chunks := [data for namespace, mode, data in parts if mode == wanted and not namespace]:
             return _join(chunks)
     raise _UnknownStreamError
 
@@ -106,15 +107,15 @@ def _join_records(chunks: Sequence[Any], records: Sequence[Record]) -> Any:
         return records[-1]["response"]
     if "message_start" in kinds:
         return _join_anthropic(records)
+    if is_gemini_response(records[0]):
+        replies = list(map(gemini_reply, records))
+        parts = [part for reply in replies for part in reply["content"] or ()]
+        return {**replies[-1], "role": "model", "content": parts}
     if all(map(_is_update, records)) and not _are_additions(chunks):
         return _join_updates(chunks)
     if isinstance(chunks[0], BaseModel) or _is_cumulative(chunks):
         return chunks[-1]
     return _join_fields(records)
-
-
-def _is_message_with_metadata(chunk: object) -> bool:
-    return isinstance(chunk, tuple) and len(chunk) == 2 and isinstance(chunk[0], BaseMessage)
 
 
 def _join_messages(chunks: Sequence[BaseMessage]) -> BaseMessage | list[BaseMessage]:
@@ -197,7 +198,7 @@ def _join_anthropic(events: Sequence[Record]) -> Record:
 
 def _is_update(chunk: Record) -> bool:
     """LangGraph's default stream gives each node's name, with the fields that it changed."""
-    changes = [change for node, change in chunk.items() if node != "__interrupt__"]
+    changes = [change for node, change in chunk.items() if node != INTERRUPT]
     return all(change is None or isinstance(change, Mapping) for change in changes)
 
 

@@ -1,6 +1,5 @@
 """The base of custom providers."""
 
-import inspect
 import logging
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import RunnableLambda
 
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.metric import UNIT
@@ -169,7 +169,7 @@ class BaseEvaluator(Evaluator):
         expected = material.reference or ""
         if expected and not generated.strip():
             return Score(key, 0.0, BLANK, details={"raw_score": 0})
-        if "user_message" in inspect.signature(self.build_prompt).parameters:
+        if "user_message" in signature_of(self.build_prompt).parameters:
             prompt = self.build_prompt(generated, expected, user_message=material.input)  # type: ignore[call-arg]
         else:
             prompt = self.build_prompt(generated, expected)

@@ -8,7 +8,6 @@ from typing import Any
 from langchain_customeval.core.fields import (
     CONTEXT_NAMES,
     NO_KEYS,
-    RUNNER_FAILURE,
     FieldKeys,
 )
 from langchain_customeval.core.metric import Metric
@@ -144,7 +143,7 @@ class RowView:
         others = {
             name: value
             for name, value in outputs.items()
-            if not any(value is one for one in graded) and name != RUNNER_FAILURE
+            if not any(value is one for one in graded)
         }
         # A lone "output" is what was graded, even where reading it made another object of it.
         return None if graded and list(outputs) == ["output"] else _record(others, "output")

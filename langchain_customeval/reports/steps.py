@@ -11,7 +11,7 @@ from langchain_customeval.messages.reader import calls_of
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports import formats
 from langchain_customeval.reports.content import Content, ContentReader, json_text
-from langchain_customeval.traces.trace import Step, Trace
+from langchain_customeval.traces.trace import WRAPPERS, Step, Trace
 
 _DEEPEST = 12
 _GIST = 110
@@ -85,7 +85,7 @@ def step_tree(
     with_body = {view.place: view for view in (*views[:most_bodies], *marked[:most_bodies])}
     reader = ContentReader()
     # A chain starts before its steps, and its output already has their messages.
-    for view in sorted(with_body.values(), key=lambda view: view.step.kind == "chain"):
+    for view in sorted(with_body.values(), key=lambda view: view.step.kind in WRAPPERS):
         view.body = step_body(view.step, reader.read)
     return StepTree(trace, _nested(views), marked)
 
@@ -95,8 +95,8 @@ def step_body(step: Step, read: Callable[[Any], Content]) -> list[tuple[str, Con
         "model": ("Prompt", "Reply"),
         "tool": ("Arguments", "Result"),
         "retriever": ("Query", "Documents"),
-        "chain": ("Input", "Output"),
-    }[step.kind]
+        "pause": ("Question", "Answer"),
+    }.get(step.kind, ("Input", "Output"))
     values = zip(headings, (step.inputs, step.outputs), strict=True)
     return [(heading, read(value)) for heading, value in values if value is not None]
 
@@ -121,7 +121,7 @@ def _nested(views: list[StepView]) -> list[StepView]:
 
 
 def _gist(step: Step) -> str:
-    if step.kind == "chain":
+    if step.kind in WRAPPERS:
         return formats.one_line(step.error, _GIST)
     result = step.error if step.error is not None else _result(step.outputs, step)
     if step.kind == "model":
@@ -141,8 +141,10 @@ def _result(outputs: Any, step: Step) -> str:
 
 
 def step_figures(step: Step) -> str:
-    figures = []
-    if step.latency is not None:
+    figures: list[str] = []
+    if step.status == "rejected" or (step.kind, step.status) == ("pause", "pending"):
+        figures.append(step.status)
+    elif step.latency is not None:
         figures.append(formats.seconds(step.latency))
     elif step.start is not None:
         figures.append("not ended")

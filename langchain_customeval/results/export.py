@@ -50,7 +50,7 @@ def _common_fields(row: Row) -> dict[str, Any]:
 def _output_error(row: Row) -> ErrorKind | None:
     """Why the prediction's cell is no answer to grade, where the application did not crash."""
     case = row.case()
-    if failure := case.runner_failure:
+    if failure := case.interruption:
         return failure.kind
     if row.error or not row.app_ran:
         return None

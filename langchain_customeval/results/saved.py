@@ -19,19 +19,19 @@ from langchain_customeval._support.codec import loads
 from langchain_customeval._support.files import write_json_lines
 from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.metric import Metric
-from langchain_customeval.core.row import Row
+from langchain_customeval.core.row import RECORD_FIELDS, Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.datasets.exported import SAVED
 from langchain_customeval.failures import Failure, InputError
 from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.store.labels import Label
+from langchain_customeval.store.migrations import renew_label_digests
 from langchain_customeval.store.projects import Project, RunPlan, State
-from langchain_customeval.store.records import RECORD_FIELDS
 from langchain_customeval.store.store import Store
 from langchain_customeval.traces.trace import Trace, trace_from_json, trace_to_json
 
 Line = dict[str, Any]
-FORMAT = 1
+FORMAT = 2
 _PAGE = 500
 _CONFLICT = "<<<<<<<"
 _SAVE_AGAIN = "Restore one version of it, or save it again."
@@ -92,7 +92,7 @@ def _lines(store: Store, project: Project, state: State, labels: Iterable[Label]
         if details := _row_lines(row)[1]:
             yield {"details_of": row.number, **details}
     for row in store.results.rows(project, numbers):
-        if row.recording and (row.recording.steps or row.recording.omitted):
+        if row.recording and not row.recording.says_nothing:
             yield {"trace_of": row.number, **trace_to_json(row.recording)}
     yield {"times": times}
 
@@ -103,7 +103,8 @@ def _row_lines(row: Row) -> tuple[Line, Line]:
         key: {"score": score.score, **encode(score.notes())} for key, score in row.scores.items()
     }
     line = {"row": row.number, "example": row.example, "repeat": row.repeat, "scores": scores}
-    line |= {name: encode(getattr(row, name)) for name in (*RECORD_FIELDS, "app_ran")}
+    line |= row.record(encode)
+    line["app_ran"] = row.app_ran
     line["recorded"] = row.recording is not None
     calls = {
         key: {name: notes.pop(name) for name in ("calls", "trace_id") if name in notes}
@@ -184,6 +185,9 @@ class _Reader:
             raise InputError(f"it is not whole: it has {count:,} of its {head['rows']:,} rows.")
         for line in self._lines("trace_of"):
             store.results.put_trace(project, line["trace_of"], trace_from_json(line))
+        if head[SAVED] == 1:
+            with store.database.transaction() as connection:
+                renew_label_digests(connection)
         store.results.save(project, [], metrics.__getitem__, Usage(**head["usage"]))
         stopped = head["stopped"] and Failure.from_dict(head["stopped"])
         store.projects.end(project, head["state"], stopped)
@@ -192,7 +196,7 @@ class _Reader:
 
 def _read_row(line: Line, times: tuple[Any, ...]) -> Row:
     fields = {name: decode(line[name]) for name in (*RECORD_FIELDS, "usage") if name in line}
-    row = Row(line["row"], line["example"], line["repeat"], **fields)
+    row = Row.from_record(line["row"], line["example"], line["repeat"], fields)
     row.time, row.latency, row.run_id = times
     row.app_ran = line["app_ran"]
     row.app_usage = AppUsage(**line["app_usage"]) if "app_usage" in line else None

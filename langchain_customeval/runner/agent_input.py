@@ -1,6 +1,5 @@
 """The form in which an agent takes a conversation."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,7 +11,9 @@ from langchain_core.runnables import Runnable, RunnableLambda, RunnableSequence
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
+from langchain_customeval._support.compat.langgraph import is_remote_graph
 from langchain_customeval._support.records import listed
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.reader import read_messages
 from langchain_customeval.messages.text import transcript
@@ -74,7 +75,9 @@ class AgentInput:
                 else:
                     self.form = "messages"
                 return
-        self.keeps_history = any(getattr(part, "checkpointer", None) for part in parts)
+        self.keeps_history = any(
+            is_remote_graph(part) or getattr(part, "checkpointer", None) for part in parts
+        )
         # pydantic names the field of a schema that is not an object "root".
         self._names = [name for name in input_schema(agent).get("properties", {}) if name != "root"]
         first = first_step(agent)
@@ -110,7 +113,7 @@ class AgentInput:
 
     def _read_further_parameters(self, function: Callable[..., Any]) -> None:
         for name in parameter_names(function)[1:]:
-            parameter = inspect.signature(function).parameters[name]
+            parameter = signature_of(function).parameters[name]
             is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
             if name in _FURTHER_PARAMETERS:
                 self._further.append(name)

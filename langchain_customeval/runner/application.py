@@ -11,14 +11,16 @@ from langchain_core.runnables import Runnable
 
 from langchain_customeval._support.copying import container_copy, private_copy
 from langchain_customeval._support.threads import in_thread
-from langchain_customeval.core.fields import BARE_INPUT
+from langchain_customeval.core.fields import BARE_INPUT, FAILURE_OUTPUT
 from langchain_customeval.core.row import Row
 from langchain_customeval.failures import FATAL_KINDS, ErrorKind, Failure
 from langchain_customeval.llm.errors import classify
 from langchain_customeval.runner.calling import Target
 from langchain_customeval.runner.conversation import Conversation
+from langchain_customeval.runner.graphs import resumable
 from langchain_customeval.runner.inputs import input_adapter
 from langchain_customeval.runner.options import ApplicationLike
+from langchain_customeval.runner.reviewer import Reviewer, ReviewError
 from langchain_customeval.runner.row_context import RowContext
 
 _MAX_WAIT_SECONDS = 60.0
@@ -29,6 +31,7 @@ class Application:
 
     Args:
         alias: The input's own column, which the application also gets as "input".
+        reviewer: Answers its interrupts, if it is a graph.
         on_callers_loop: Whether this runs on the user's event loop, where their async clients live.
     """
 
@@ -37,10 +40,16 @@ class Application:
         target: ApplicationLike,
         alias: str | None,
         timeout: float | None,
+        reviewer: Reviewer | None,
         *,
         on_callers_loop: bool,
     ) -> None:
+        if reviewer and isinstance(target, Conversation):
+            target = target.reviewed_by(reviewer)
+        elif reviewer:
+            target = resumable(target)
         self._target = Target(target)
+        self._reviewer = reviewer
         self._alias = alias
         self._timeout = timeout
         self._on_callers_loop = on_callers_loop
@@ -95,6 +104,8 @@ class Application:
             row.outputs = container_copy(output if isinstance(output, dict) else {"output": output})
         except KeyboardInterrupt:
             raise
+        except ReviewError as error:
+            row.outputs = {FAILURE_OUTPUT: Failure.of(error).to_dict()}
         except BaseException as error:  # sys.exit, or a cancellation of its own, is a crash too
             if _is_cancelled_from_outside(error):
                 raise
@@ -102,6 +113,8 @@ class Application:
                 row.error = f"TimeoutError: No output after {self._timeout:g} s."
             else:
                 row.error = Failure.of(error).message
+            if context.outputs_so_far:
+                row.outputs = context.outputs_so_far()
             if kind := _fatal_model_error(error):
                 fatal = Failure(kind, f"The application's model cannot be used. {row.error}")
         context.deadline = None
@@ -123,13 +136,22 @@ class Application:
             return await callee.play(inputs, on_callers_loop=self._on_callers_loop)
         value = inputs
         settings = {}
+        review = None
+        if self._reviewer:
+            review = self._reviewer.review(inputs, row.metadata)
+            value = inputs = self._reviewer.hidden_from(inputs)
         if self._adapt is not None:
             was_bare = row.metadata.get(BARE_INPUT) and len(row.inputs or ()) == 1
             value = next(iter(inputs.values())) if was_bare else self._adapt(inputs)
             # A graph with a checkpointer would otherwise go on with another row's conversation.
             settings["thread_id"] = str(uuid4())
         return await self._target.call(
-            value, settings, {}, on_callers_loop=self._on_callers_loop, run=self._in_thread
+            value,
+            settings,
+            {},
+            on_callers_loop=self._on_callers_loop,
+            run=self._in_thread,
+            review=review,
         )
 
 

@@ -11,19 +11,26 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_customeval._support.compat.langchain import has_async_only_step
 from langchain_customeval._support.copying import container_copy
 from langchain_customeval._support.records import ABSENT
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval._support.threads import in_thread, is_async
 from langchain_customeval.core.resources import current_resources, resources_variable
 from langchain_customeval.failures import InputError
+from langchain_customeval.messages.graphs import first_version
 from langchain_customeval.messages.streams import join_stream
+from langchain_customeval.runner.graphs import graph_in, run_graph
 from langchain_customeval.runner.options import ApplicationLike
+from langchain_customeval.runner.reviewer import Review
 from langchain_customeval.runner.sync_first import invoke_sync_first
+from langchain_customeval.traces.building import build_trace
+from langchain_customeval.traces.callbacks import current_recorder, recording
+from langchain_customeval.traces.evidence import streamed_state
 
 InThread = Callable[..., Awaitable[Any]]
 
 
 def parameter_names(function: Callable[..., Any]) -> list[str]:
     try:
-        return list(inspect.signature(function).parameters)
+        return list(signature_of(function).parameters)
     except ValueError:  # a builtin
         return []
 
@@ -33,6 +40,7 @@ class Target:
     """A function, sync or async, or a Runnable."""
 
     callee: ApplicationLike
+    _graph: Any = field(init=False)
     _is_async: bool = field(init=False)
     _takes_resources: bool = field(init=False)
 
@@ -43,6 +51,7 @@ class Target:
                 f"The application must be a function, a Runnable or None, not "
                 f"{type(callee).__name__}."
             )
+        self._graph = graph_in(self.callee)
         if isinstance(callee, Runnable):
             self._is_async = has_async_only_step(callee)
             self._takes_resources = False
@@ -58,6 +67,7 @@ class Target:
         *,
         on_callers_loop: bool,
         run: InThread = in_thread,
+        review: Review | None = None,
     ) -> Any:
         """Call it with one value.
 
@@ -66,7 +76,28 @@ class Target:
             keywords: A function's further arguments.
             on_callers_loop: Whether this is the user's event loop, where their clients live.
             run: Makes a blocking call on a thread.
+            review: Answers a graph's interrupts.
         """
+        if self._graph is None:
+            return await self._call_once(value, settings, keywords, on_callers_loop, run)
+
+        def invoke(given: Any) -> Awaitable[Any]:
+            return self._call_once(given, settings, keywords, on_callers_loop, run)
+
+        with recording() as recorder:
+            thread = settings["thread_id"]
+            return await run_graph(self._graph, invoke, value, thread, recorder, review)
+
+    async def _call_once(
+        self,
+        value: Any,
+        settings: Mapping[str, Any],
+        keywords: Mapping[str, Any],
+        on_callers_loop: bool,
+        run: InThread,
+    ) -> Any:
+        recorder = current_recorder()
+        earlier = len(recorder.reports) if recorder else 0
         callee = self.callee
         if isinstance(callee, Runnable):
             config = _config(settings)
@@ -86,10 +117,16 @@ class Target:
             output = await output
         # Each chunk is copied, as a stream may yield the same dict again with changes.
         if isinstance(output, AsyncIterator):
-            return join_stream([container_copy(chunk) async for chunk in output])
-        if isinstance(output, Iterator):
-            return join_stream(await run(list, map(container_copy, output)))
-        return output
+            chunks = [container_copy(chunk) async for chunk in output]
+        elif isinstance(output, Iterator):
+            chunks = await run(list, map(container_copy, output))
+        elif isinstance(output, list):  # perhaps a stream that the application collected
+            chunks = output
+        else:
+            return first_version(output)
+        steps = build_trace(recorder.since(earlier)).steps if recorder else []
+        state = streamed_state(chunks, steps)
+        return join_stream(chunks) if state is chunks and chunks is not output else state
 
 
 def _config(settings: Mapping[str, Any]) -> RunnableConfig:

@@ -23,10 +23,11 @@ from langchain_customeval.runner.options import (
     read_options,
 )
 from langchain_customeval.runner.progress import progress_display
+from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.runner.run import Run, budget_of
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
-from langchain_customeval.traces.trace import DEFAULT_TRACE_BYTES
+from langchain_customeval.traces.storing import DEFAULT_TRACE_BYTES
 
 
 @overload
@@ -44,6 +45,7 @@ def evaluate(
     cache: bool | ReplyCache = True,
     batch: bool | None = None,
     setup: Callable[..., Any] | None = None,
+    on_interrupt: OnInterrupt | None = None,
     max_cost: float | None = None,
     timeout: float | None = None,
     evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
@@ -88,6 +90,7 @@ def evaluate(
     cache: bool | ReplyCache = True,
     batch: bool | None = None,
     setup: Callable[..., Any] | None = None,
+    on_interrupt: OnInterrupt | None = None,
     max_cost: float | None = None,
     timeout: float | None = None,
     evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
@@ -132,6 +135,8 @@ def evaluate(
         setup: A function that gives each row a context manager, sync or async, or a generator that
             yields once. What it yields is the row's `resources`, for the application and the
             evaluators.
+        on_interrupt: What resumes a graph that pauses: the column with the reviewer's decision, or
+            a function of the interrupt's question. Without it, a paused row is unscored.
         max_cost: Stop before the judges and a simulated user would cost more US dollars than this.
         timeout: Seconds after which a call of the application counts as a crash. By default no
             limit.
@@ -195,6 +200,7 @@ async def aevaluate(
     cache: bool | ReplyCache = True,
     batch: bool | None = None,
     setup: Callable[..., Any] | None = None,
+    on_interrupt: OnInterrupt | None = None,
     max_cost: float | None = None,
     timeout: float | None = None,
     evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
@@ -239,6 +245,7 @@ async def aevaluate(
     cache: bool | ReplyCache = True,
     batch: bool | None = None,
     setup: Callable[..., Any] | None = None,
+    on_interrupt: OnInterrupt | None = None,
     max_cost: float | None = None,
     timeout: float | None = None,
     evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,

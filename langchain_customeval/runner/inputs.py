@@ -18,6 +18,7 @@ from langchain_core.runnables import (
 )
 from langchain_core.runnables.base import RunnableBindingBase
 
+from langchain_customeval._support.compat.langgraph import is_remote_graph
 from langchain_customeval.core.fields import CONTEXT_NAMES
 from langchain_customeval.messages.blocks import is_content
 from langchain_customeval.messages.reader import read_messages
@@ -35,7 +36,10 @@ def input_adapter(runnable: Runnable[Any, Any], alias: str | None) -> Callable[[
     """
     if takes_text(runnable):
         return partial(_as_text_input, alias)
-    return partial(_as_dict_input, input_schema(runnable), alias)
+    as_dict = partial(_as_dict_input, input_schema(runnable), alias)
+    if is_remote_graph(first_step(runnable)):  # Its server drops the fields that it does not know.
+        return lambda inputs: inputs | as_dict(inputs)
+    return as_dict
 
 
 def _question_fields(inputs: Inputs, alias: str | None) -> Inputs:
@@ -91,6 +95,8 @@ def _with_messages(inputs: Inputs, fields: Inputs, names: Collection[str]) -> In
 
 
 def input_schema(runnable: Runnable[Any, Any]) -> dict[str, Any]:
+    if is_remote_graph(first_step(runnable)):  # which does not know its own
+        return {"properties": {"messages": {}}}
     try:
         schema = runnable.get_input_jsonschema()
     except Exception:  # a state with a type that has no JSON Schema

@@ -13,6 +13,7 @@ from langchain_customeval.failures import InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.load import Source
+from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.store.database import Folder
 
 DEFAULT_EVALUATOR_TIMEOUT = 600.0
@@ -47,6 +48,7 @@ class RunOptions(TypedDict, total=False):
     cache: bool | ReplyCache
     batch: bool | None
     setup: Callable[..., Any] | None
+    on_interrupt: OnInterrupt | None
     max_cost: float | None
     timeout: float | None
     evaluator_timeout: float | None

@@ -117,6 +117,17 @@ class Plan:
                     f"{rate.name} needs {rate.k} repeats, and the run has {self.repeats}."
                 )
 
+    def check_decisions(self, column: str) -> None:
+        """Refuse a column of reviewers' decisions that no row has."""
+        names: dict[str, None] = {}
+        for row in self.rows():
+            names |= dict.fromkeys([*row.metadata, *(row.inputs or ())])
+            if normalised_name(column) in map(normalised_name, names):
+                return
+        raise InputError(
+            f"{argument('on_interrupt', column)} is not one of the columns {listed(names)}."
+        )
+
     def _source(self) -> tuple[str, dict[str, str] | None]:
         """The data set's name, and which of its columns were taken for what."""
         if isinstance(self.data, Dataset):
@@ -247,5 +258,11 @@ def _to_run_again(row: Row) -> Row:
     """A stored row, without what its earlier application and evaluators gave it."""
     given = row.data_prediction if row.app_ran else row.texts()["prediction"]
     return replace(
-        row, scores={}, run_id=None, recording=None, data_prediction=given, simulator_usage=None
+        row,
+        scores={},
+        run_id=None,
+        recording=None,
+        data_prediction=given,
+        simulator_usage=None,
+        failure=None,
     )

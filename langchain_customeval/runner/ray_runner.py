@@ -22,6 +22,7 @@ from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.scope import Scope, current_scope, use_scope
 from langchain_customeval.llm.vendors import SETTINGS_PREFIXES
 from langchain_customeval.messages.usage import Usage
+from langchain_customeval.runner.late_steps import StraysByRow
 from langchain_customeval.runner.ray_worker import ChunkResult, PortableCache, Worker
 from langchain_customeval.runner.runner import Deliver, Job, Runner
 
@@ -81,6 +82,12 @@ class RayRunner:
     def close(self) -> None:
         for actor in self._actors:
             self._ray.kill(actor)
+
+    async def late_strays(self) -> StraysByRow:
+        """Those of all workers. Each row ran on one."""
+        calls = [actor.late_strays.remote() for actor in self._actors]
+        found = await asyncio.gather(*calls, return_exceptions=True)  # A worker may have died.
+        return {row: late[row] for late in found if isinstance(late, dict) for row in late}
 
     async def run(self, jobs: Iterator[Job], concurrency: int, deliver: Deliver) -> None:
         runner = self._runner

@@ -1,7 +1,8 @@
 """What runs on a Ray worker, and what travels to it and back."""
 
 import os
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_customeval._support.extras import require
@@ -13,7 +14,7 @@ from langchain_customeval.failures import Failure
 from langchain_customeval.llm.budget import Budget
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.scope import Scope, use_scope
-from langchain_customeval.runner.app_threads import following_threads
+from langchain_customeval.runner.late_steps import StraysByRow
 from langchain_customeval.runner.runner import Job, Runner
 
 
@@ -58,8 +59,11 @@ class Worker:
     def __init__(self, pickled: bytes, environment: dict[str, str]) -> None:
         os.environ.update(environment)
         self._runner: Runner = require("ray.cloudpickle", "ray").loads(pickled)
-        # Never left: a thread that the application starts for one chunk may serve the next.
-        following_threads.__enter__()
+        self._until_killed = ExitStack()
+        self._until_killed.enter_context(self._runner.watching())
+
+    def late_strays(self) -> StraysByRow:
+        return run_sync(self._runner.late_strays())
 
     def work(
         self,
@@ -76,7 +80,8 @@ class Worker:
         async def collect(row: Row, scores: list[Score]) -> None:
             rows.append((row, scores))
 
-        runner = replace(self._runner, stopped=None)
+        runner = self._runner
+        runner.stopped = None
         with use_scope(Scope(replies, budget, rate_share=share)):
             run_sync(runner.run(iter(jobs), concurrency, collect))
         keys = {score.key for _, scores in rows for score in scores}

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 from langchain_customeval.core.row import Row
 from langchain_customeval.llm.scope import Scope
@@ -18,13 +19,15 @@ class RowContext:
     Attributes:
         scope: The run's cache and budget, which the application itself does not get.
         deadline: The application's timeout, and the loop that it belongs to.
-        idle_seconds: The time that was the simulated user's.
+        idle_seconds: The time that was the simulated user's or the reviewer's.
+        outputs_so_far: What to keep of a conversation, should the agent crash.
     """
 
     row: Row
     scope: Scope
     deadline: tuple[asyncio.Timeout, asyncio.AbstractEventLoop] | None = None
     idle_seconds: float = 0.0
+    outputs_so_far: Callable[[], dict[str, Any]] | None = None
 
     @contextmanager
     def clock_stopped(self) -> Iterator[None]:
@@ -51,3 +54,9 @@ class RowContext:
 
 
 row_context: ContextVar[RowContext | None] = ContextVar("customeval_row", default=None)
+
+
+def off_the_clock() -> AbstractContextManager[None]:
+    """Stop the clock of the row that is being run, if there is one."""
+    context = row_context.get()
+    return context.clock_stopped() if context else nullcontext()

@@ -4,13 +4,13 @@ import logging
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 
 from langsmith import Client
 from rich.progress import Progress
 
-from langchain_customeval._support.loops import on_shared_loop
+from langchain_customeval._support.loops import callers_loop, on_shared_loop
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.row import Row
@@ -26,13 +26,15 @@ from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.load import load_experiment
 from langchain_customeval.results.saved import is_saved
-from langchain_customeval.runner.app_threads import following_threads
 from langchain_customeval.runner.application import Application
 from langchain_customeval.runner.batch_runner import BatchRunner, judge_models
+from langchain_customeval.runner.blocked_loop import BlockedLoop
 from langchain_customeval.runner.digests import DataDigests
+from langchain_customeval.runner.late_steps import Amender
 from langchain_customeval.runner.options import ApplicationLike, DataLike, RunOptions
 from langchain_customeval.runner.plan import Plan
 from langchain_customeval.runner.ray_runner import RayRunner
+from langchain_customeval.runner.reviewer import Reviewer
 from langchain_customeval.runner.runner import Runner
 from langchain_customeval.runner.saver import Saver
 from langchain_customeval.runner.setup import Setup
@@ -137,12 +139,24 @@ class Run:
         if app is not None:
             on_callers_loop = on_callers_loop and options["executor"] != "ray"
             self.app = Application(
-                app, self.plan.alias, options["timeout"], on_callers_loop=on_callers_loop
+                app,
+                self.plan.alias,
+                options["timeout"],
+                self._reviewer(),
+                on_callers_loop=on_callers_loop,
             )
+        loop = callers_loop() if options["timeout"] is None else None
+        self._blocked_loop = BlockedLoop(loop) if loop else None
         self._batch_models = list(judge_models(combined)) if options["batch"] else []
         for model in self._batch_models:
             batch_api(model)  # raises for a model that has none
         self.cache = self._reply_cache()
+
+    def _reviewer(self) -> Reviewer | None:
+        on_interrupt = self.options["on_interrupt"]
+        if isinstance(on_interrupt, str):
+            self.plan.check_decisions(on_interrupt)
+        return None if on_interrupt is None else Reviewer(on_interrupt)
 
     def _reply_cache(self) -> ReplyCache | None:
         cache = self.options["cache"]
@@ -169,6 +183,7 @@ class Run:
         if options["executor"] == "ray":
             ray = await on_shared_loop(RayRunner.start(runner, options["workers"], runs_open))
         executor = ray or runner
+        runner.blocked_loop = self._blocked_loop
         store, project, is_resumed = await in_thread(self._open)
         tracker = await in_thread(self._batch_tracker, store, project)
         if trace := options["trace"]:
@@ -184,13 +199,13 @@ class Run:
             progress=progress,
         )
         experiment = Experiment(store, project.id)
+        amender = Amender(experiment, runner.evaluators, executor.late_strays, saver.save_again)
         state: State = "stopped"  # unless it gets to the end
-        try:
-            resumed = None
-            if is_resumed:
-                resumed = Experiment(await in_thread(Store, store.folder), project.id)
-            # A thread that the application starts in one wave may serve it in the next.
-            with following_threads:
+        with closing(ray) if ray else runner.watching():
+            try:
+                resumed = None
+                if is_resumed:
+                    resumed = Experiment(await in_thread(Store, store.folder), project.id)
                 async with saver:
                     yield OpenRun(
                         plan=self.plan,
@@ -203,20 +218,21 @@ class Run:
                         concurrency=options["concurrency"],
                         in_flight=options["concurrency"] * (ray.workers if ray else 1),
                     )
-            state = "stopped" if runner.stopped else "finished"
-            if tracker and state == "finished":
-                await in_thread(tracker.forget_collected)
-        finally:
-            if ray:
-                ray.close()
-            with suppress(sqlite3.Error):  # a failing disk has stopped the run already
-                await in_thread(store.projects.end, project, state, runner.stopped)
+                if not saver.unsaved:
+                    await amender.amend()
+                state = "stopped" if runner.stopped else "finished"
+                if tracker and state == "finished":
+                    await in_thread(tracker.forget_collected)
+            finally:
+                with suppress(sqlite3.Error):  # a failing disk has stopped the run already
+                    await in_thread(store.projects.end, project, state, runner.stopped)
+            if not runner.stopped:
+                with suppress(sqlite3.Error):  # It is kept so that a list of runs opens at once.
+                    await in_thread(experiment.overview)
+                await amender.amend()  # for a step that came in the meantime
         if runner.stopped:
             experiment.keep_stop(runner.stopped, saver.unsaved)
             _logger.warning("%s stopped early. %s", project.name, runner.stopped.message)
-        else:  # The store keeps this, so that a list of experiments opens at once.
-            with suppress(sqlite3.Error):
-                await in_thread(experiment.overview)
 
     def stored(self) -> Experiment | None:
         """The experiment that it would resume, if there is one."""

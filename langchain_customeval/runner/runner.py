@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, cast
@@ -11,21 +11,22 @@ import langsmith
 from langsmith.schemas import Run
 
 from langchain_customeval._support.loops import run_workers
-from langchain_customeval._support.process_wide import rare_garbage_collection
-from langchain_customeval.core.fields import RUNNER_FAILURE
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.tracing import case_of_run, span, tracing_to
+from langchain_customeval.core.tracing import span, tracing_to
 from langchain_customeval.evaluators.combine import Combined
-from langchain_customeval.failures import ErrorKind, Failure, first_fatal
+from langchain_customeval.failures import Failure, first_fatal
 from langchain_customeval.llm.scope import NO_SCOPE, scope_variable
-from langchain_customeval.runner.app_threads import RowThreads, following_threads
 from langchain_customeval.runner.application import Application
+from langchain_customeval.runner.blocked_loop import BlockedLoop
+from langchain_customeval.runner.late_steps import StraysByRow, WorkLeftBehind
 from langchain_customeval.runner.row_context import RowContext, row_context
 from langchain_customeval.runner.setup import Setup, clean_up
 from langchain_customeval.traces.callbacks import Recorder, hearing_traceables
-from langchain_customeval.traces.trace import KINDS, Trace
+from langchain_customeval.traces.strays import StrayWatch
+
+_UNGUARDED = nullcontext()
 
 
 class Job(NamedTuple):
@@ -54,6 +55,7 @@ class Runner:
 
     Attributes:
         trace_to: A LangSmith client and a project's name, where the run is to be traced.
+        blocked_loop: The caller's event loop, where it stands still until the run ends.
     """
 
     app: Application | None
@@ -62,6 +64,9 @@ class Runner:
     trace_to: tuple[langsmith.Client, str] | None = None
     stopped: Failure | None = None
     setup: Setup | None = None
+    blocked_loop: BlockedLoop | None = None
+    _watch: StrayWatch | None = None
+    _left_behind: WorkLeftBehind | None = None
 
     def metric(self, key: str) -> Metric:
         return self.evaluators.metric(key)
@@ -71,9 +76,25 @@ class Runner:
         if self.stopped is None:
             self.stopped = cause
 
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Hear stray steps inside this block, which holds all of the run."""
+        with StrayWatch() as self._watch:
+            yield
+
+    async def late_strays(self) -> StraysByRow:
+        """Wait for the work that the rows left behind, and return its steps by row."""
+        if self._watch is None or self._watch.last_end is None:
+            return {}
+        if self._left_behind:
+            await self._left_behind.wait(self._watch.last_end)
+        return self._watch.take_late()
+
     async def run(self, jobs: Iterator[Job], concurrency: int, deliver: Deliver) -> None:
         """Work through `jobs`, holding no more of them than are in flight."""
-        with tracing_to(None), hearing_traceables(), following_threads, rare_garbage_collection:
+        if self.app and self.evaluators.reads_trace and self._left_behind is None:
+            self._left_behind = WorkLeftBehind()
+        with tracing_to(None), hearing_traceables():
             await run_workers(partial(self._work, jobs, concurrency, deliver), concurrency)
 
     async def _work(self, jobs: Iterator[Job], concurrency: int, deliver: Deliver) -> None:
@@ -94,22 +115,21 @@ class Runner:
             return await self._do(job)
         stack = AsyncExitStack()
         try:
-            try:
-                await self.setup.enter(row, stack)
-            except Exception as error:
-                failure = Failure(
-                    ErrorKind.SETUP_ERROR, f"setup failed: {Failure.of(error).message}"
-                )
-                return await self._without_setup(job, failure)
-            return await self._do(job)
+            async with self._guarded():
+                failure = await self.setup.enter(row, stack)
+            return await (self._without_setup(job, failure) if failure else self._do(job))
         finally:
             await clean_up(stack, row)
+
+    def _guarded(self) -> AbstractAsyncContextManager[None]:
+        return self.blocked_loop.guarded() if self.blocked_loop else _UNGUARDED
 
     async def _without_setup(self, job: Job, failure: Failure) -> list[Score]:
         """The row is unscored, and is no crash of the application."""
         row = job.row
         if job.call_app:
-            row.outputs = {RUNNER_FAILURE: failure.to_dict()}
+            row.outputs = None
+            row.failure = failure
             row.error = None
             return await self._do(job._replace(call_app=False))
         scores = [Score.unscored(key, failure) for key in self._evaluators_of(job).feedback_keys]
@@ -147,33 +167,32 @@ class Runner:
         context = RowContext(row, scope_variable.get())
         row_token = row_context.set(context)
         scope_token = scope_variable.set(NO_SCOPE)
+        watch = self._watch
+        assert watch is not None
+        if self._left_behind:
+            self._left_behind.follow(context)
+        recorder = Recorder(watch, row.number, is_private=self.trace_to is None)
+        watch.begin(row.number)
         try:
-            if self.trace_to:
-                return await self._call_traced(app, context)
-            with Recorder() as recorder, RowThreads() as threads:
-                fatal = await app.run(context)
-                await threads.wait()
-            is_complete = threads.collect(recorder)
-            trace = recorder.trace()
-            row.take_recording(trace if is_complete else Trace(trace.steps, KINDS))
-            return fatal
+            async with self._guarded():
+                with self._traced(row, recorder) if self.trace_to else recorder:
+                    fatal = await app.run(context)
         finally:
+            strays = watch.end(row.number)
             scope_variable.reset(scope_token)
             row_context.reset(row_token)
-
-    async def _call_traced(self, app: Application, context: RowContext) -> Failure | None:
-        """LangSmith builds the tree of runs here, and the steps are read from it."""
-        assert self.trace_to is not None
-        row = context.row
-        with tracing_to(*self.trace_to):
-            with langsmith.trace("application", inputs=row.inputs) as root, RowThreads() as threads:
-                fatal = await app.run(context)
-                root.end(outputs=row.outputs, error=row.error)
-                await threads.wait()
-            row.run_id = str(root.id)
-            trace = case_of_run(cast(Run, root), None).recorded or Trace()
-        # The steps of the application's tasks are not in LangSmith's tree.
-        in_tasks = Recorder()
-        is_complete = threads.collect(in_tasks) and not in_tasks.trace().steps
-        row.take_recording(trace if is_complete else Trace(trace.steps, KINDS))
+        trace = recorder.trace()
+        trace.strays = strays
+        row.take_recording(trace)
         return fatal
+
+    @contextmanager
+    def _traced(self, row: Row, recorder: Recorder) -> Iterator[None]:
+        """Record the block, and trace it to LangSmith, whose tree has its `@traceable` calls."""
+        assert self.trace_to is not None
+        with tracing_to(*self.trace_to), langsmith.trace("application", inputs=row.inputs) as root:
+            with recorder:
+                yield
+            root.end(outputs=row.outputs, error=row.error)
+        row.run_id = str(root.id)
+        recorder.adopt(cast(Run, root), with_root=False)

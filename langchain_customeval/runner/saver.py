@@ -40,12 +40,10 @@ class Saver:
     ) -> None:
         self.unsaved: list[Row] = []
         self._store = store
-        self._project = project
         self._metric_of = metric_of
         self._on_failure = on_failure
-        self._save = partial(
-            store.results.save, max_trace_bytes=max_trace_bytes, may_replace=may_replace
-        )
+        self._save = partial(store.results.save, project, max_trace_bytes=max_trace_bytes)
+        self._may_replace = may_replace
         self._waiting: list[Row] = []
         self._spent = Usage()
         self._next_commit = asyncio.Event()
@@ -62,6 +60,10 @@ class Saver:
     def skip(self) -> None:
         """Count a row that an earlier run finished."""
         self._bar.skip()
+
+    def save_again(self, rows: list[Row]) -> None:
+        """Store rows that have changed since they were delivered."""
+        self._save(rows, self._metric_of, Usage(), may_replace=True)
 
     async def deliver(self, row: Row, scores: list[Score]) -> None:
         self._waiting.append(row)
@@ -85,7 +87,7 @@ class Saver:
 
     async def _commit(self, rows: list[Row], spent: Usage) -> None:
         try:
-            await in_thread(self._save, self._project, rows, self._metric_of, spent)
+            await in_thread(self._save, rows, self._metric_of, spent, may_replace=self._may_replace)
         except Exception as error:
             self.unsaved += rows
             cause = f"Rows cannot be saved in {self._store.folder}: {error}."

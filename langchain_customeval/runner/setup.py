@@ -9,10 +9,12 @@ from typing import Any
 
 from langchain_customeval._support.copying import private_copy
 from langchain_customeval._support.records import ABSENT
+from langchain_customeval._support.signatures import signature_of
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.resources import resources_variable
 from langchain_customeval.core.row import Row
-from langchain_customeval.failures import Failure, InputError
+from langchain_customeval.failures import ErrorKind, Failure, InputError
+from langchain_customeval.traces.callbacks import Recorder
 
 _PARAMETERS = ("inputs", "metadata")
 _logger = logging.getLogger("langchain_customeval")
@@ -30,8 +32,17 @@ class Setup:
         self._make = make
         self._roles = _parameter_roles(make)
 
-    async def enter(self, row: Row, stack: AsyncExitStack) -> None:
-        """Make the row's resources current until `stack` is closed."""
+    async def enter(self, row: Row, stack: AsyncExitStack) -> Failure | None:
+        """Make the row's resources current until `stack` is closed, or else say why not."""
+        try:
+            # Its own steps are not the row's. Those of a task that it leaves running are strays.
+            with Recorder():
+                await self._enter(row, stack)
+        except Exception as error:
+            return Failure(ErrorKind.SETUP_ERROR, f"setup failed: {Failure.of(error).message}")
+        return None
+
+    async def _enter(self, row: Row, stack: AsyncExitStack) -> None:
         given = {"inputs": row.inputs or {}, "metadata": dict(row.metadata)}
         arguments = {name: private_copy(given[role]) for name, role in self._roles.items()}
         made = await in_thread(self._make, **arguments)
@@ -46,7 +57,7 @@ def _parameter_roles(make: Callable[..., Any]) -> dict[str, str]:
     """For each parameter to fill, whether it gets the row's "inputs" or its "metadata"."""
     roles: dict[str, str] = {}
     unknown: list[str] = []
-    for name, parameter in inspect.signature(make).parameters.items():
+    for name, parameter in signature_of(make).parameters.items():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         if name in _PARAMETERS:

@@ -42,7 +42,7 @@ _ASKS_TO_CONFIRM = re.compile(
 
 @dataclass(frozen=True)
 class Move:
-    """The user's next message or, where `ending` is set, why there is none."""
+    """The user's next message, if any, and why the conversation ends after it, if it does."""
 
     message: str
     ending: str | None = None
@@ -172,7 +172,7 @@ def _read_move(reply: Reply, *, must_answer: bool) -> Move:
         raise EvaluationError(ErrorKind.UNREADABLE_REPLY, "Its reply is not the JSON asked for.")
     # Simulators often say "Yes, go ahead" and stop, before the agent can act on it.
     if status != "continue" and not must_answer:
-        return Move("", status)
+        return Move(message.strip(), status)
     if not message.strip():
         raise EvaluationError(ErrorKind.EMPTY_REPLY, "It gave no answer to the agent's question.")
     return Move(message.strip())

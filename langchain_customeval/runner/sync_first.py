@@ -87,6 +87,6 @@ async def invoke_sync_first(
             "A step of the application is async only, and trying again would repeat those that "
             f"ran. Use aevaluate, or an async function that calls ainvoke. {attempt.async_only}"
         )
-    if recorder := current_recorder.get():
+    if recorder := current_recorder():
         recorder.forget(attempt.failed_ids)
     return await runnable.ainvoke(value, config)

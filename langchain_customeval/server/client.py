@@ -15,7 +15,6 @@ from langchain_customeval._support.compat.langchain import evaluators_tracer
 from langchain_customeval.failures import InputError
 from langchain_customeval.server.api import INFO
 from langchain_customeval.server.in_process import InProcessSession
-from langchain_customeval.server.local_tests import keep_tests_local
 from langchain_customeval.server.loopback import LoopbackServer
 from langchain_customeval.smith.client import SmithClient
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
@@ -65,7 +64,6 @@ class LocalClient(SmithClient):
                     f"{name} would send the runs of a local experiment elsewhere. Unset it to "
                     f"use LocalClient."
                 )
-        keep_tests_local()
         self.store = Store(folder)
         self.server = LoopbackServer(self.store)
         self._stop_server = weakref.finalize(self, self.server.close)

@@ -4,28 +4,31 @@ The SDK gives that client the data set and the feedback, but sends the test's ow
 default endpoint.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from langsmith import Client, get_tracing_context, tracing_context
+from langsmith import get_tracing_context, tracing_context
 
-from langchain_customeval._support.compat.langsmith_testing import default_client, run_tests_inside
+from langchain_customeval._support.compat.langsmith_testing import (
+    decorators_options,
+    default_client,
+    suites_client,
+)
 from langchain_customeval.failures import InputError
 from langchain_customeval.smith.client import local_store
 
 
-def keep_tests_local() -> None:
-    """From now on, trace each test whose client is a `LocalClient` to that client."""
-    run_tests_inside(_tracing_locally)
-
-
 @contextmanager
-def _tracing_locally(client: Client | None, suite_client: Client | None) -> Iterator[None]:
+def tracing_locally(test: Callable[..., Any], marks_options: Mapping[str, Any]) -> Iterator[None]:
+    """Trace a test that runs in this block to its client, if that is a `LocalClient`."""
+    options = marks_options or decorators_options(test)
+    client = options.get("client")
     if client is None or local_store(client) is None:
         yield
         return
     # The SDK sends all of a suite's examples and feedback through the client of its first test.
+    suite_client = suites_client(test, options)
     if suite_client is not None and local_store(suite_client) is None:
         raise InputError(
             f"This test has a LocalClient, but its suite already reports to "

@@ -15,8 +15,8 @@ from langsmith.schemas import Feedback, FeedbackSourceType, Run, TracerSession
 from pydantic import BaseModel
 
 from langchain_customeval._support.compat.langchain import (
+    StringResults,
     evaluators_tracer,
-    read_string_results_with,
 )
 from langchain_customeval._support.copying import container_copy
 from langchain_customeval.core.feedback import INFO_KEY
@@ -24,6 +24,7 @@ from langchain_customeval.core.masking import Masking
 from langchain_customeval.failures import Failure
 from langchain_customeval.smith.older_calls import evaluate_live_run, runs_by_either_query
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.runs import TOOL_NAME
 
 Application = Runnable[Any, Any] | Callable[..., Any]
 """A model, a Runnable, a function of the inputs, or a function that makes a chain."""
@@ -61,14 +62,28 @@ class SmithClient(Client):
         self._project_of_run: OrderedDict[str, str] = OrderedDict()
         self._project_ids: dict[str, UUID] = {}
         self._traces: OrderedDict[str, dict[str, dict[str, Any]]] = OrderedDict()
+        self._tool_names: dict[str, str] = {}  # of the open runs that have another name
         self._lock = threading.Lock()
 
     def create_project(self, *args: Any, **kwargs: Any) -> TracerSession:
         """Create a project as the SDK does, and remember its id for feedback."""
-        read_string_results_with(_string_result)  # `run_on_dataset` starts with this call
         project = super().create_project(*args, **kwargs)
         self._project_ids[str(project.name)] = project.id
+        if "project_extra" in kwargs:  # `run_on_dataset` starts with this call
+            _string_results.begin(project.id)
         return project
+
+    def update_project(self, project_id: ID_TYPE, **kwargs: Any) -> TracerSession:
+        """Update a project as the SDK does, which is how `run_on_dataset` ends."""
+        if kwargs.get("end_time"):
+            _string_results.end(project_id)
+        return super().update_project(project_id, **kwargs)
+
+    def close(self, *args: Any, **kwargs: Any) -> None:
+        """Close the client as the SDK does."""
+        for project_id in list(self._project_ids.values()):
+            _string_results.end(project_id)
+        super().close(*args, **kwargs)
 
     def create_run(self, *args: Any, **kwargs: Any) -> None:
         """Create a run as the SDK does, and remember its project and its place in a trace."""
@@ -78,11 +93,17 @@ class SmithClient(Client):
                 self._project_of_run[str(kwargs.get("id"))] = project
                 if len(self._project_of_run) > _REMEMBERED_RUNS:
                     self._project_of_run.popitem(last=False)
+        own_name = (kwargs.get("serialized") or {}).get("name")
+        if kwargs.get("run_type") == "tool" and own_name not in (None, kwargs.get("name")):
+            self._tool_names[str(kwargs.get("id"))] = own_name
+            kwargs = _with_tool_name(kwargs, own_name)
         self._remember(kwargs.get("id"), kwargs)
         super().create_run(*args, **kwargs)
 
     def update_run(self, run_id: ID_TYPE, **kwargs: Any) -> None:
         """Update a run as the SDK does, and remember the new fields for evaluators."""
+        if own_name := self._tool_names.pop(str(run_id), None):
+            kwargs = _with_tool_name(kwargs, own_name)
         self._remember(run_id, kwargs)
         super().update_run(run_id, **kwargs)
 
@@ -227,6 +248,13 @@ def local_store(client: Client | None) -> Store | None:
     return store if isinstance(store, Store) else None
 
 
+def _with_tool_name(run: dict[str, Any], own_name: str) -> dict[str, Any]:
+    """The SDK sends only a tool's `run_name`."""
+    extra = run.get("extra") or {}
+    metadata = {**(extra.get("metadata") or {}), TOOL_NAME: own_name}
+    return {**run, "extra": {**extra, "metadata": metadata}}
+
+
 def _handlers_client() -> Client | None:
     """The client of the `EvaluatorCallbackHandler` that is at work here, if one is."""
     tracer = evaluators_tracer()
@@ -243,3 +271,6 @@ def _string_result(key: str, output: dict[str, Any]) -> EvaluationResult | None:
     if "__run" in output:
         result.evaluator_info["__run"] = output["__run"]
     return result
+
+
+_string_results = StringResults(_string_result)

@@ -13,8 +13,9 @@ from langchain_customeval._support.records import as_record
 from langchain_customeval.core.fields import BARE_INPUT
 from langchain_customeval.failures import Failure
 from langchain_customeval.smith.trees import dotted_order
+from langchain_customeval.traces.as_runs import child_runs
 from langchain_customeval.traces.run_capture import RunCapture
-from langchain_customeval.traces.runs import child_runs, runs_in, trace_of_runs
+from langchain_customeval.traces.runs import runs_in, trace_of_runs
 
 Json = dict[str, Any]
 _UPLOADED = ("id", "name", "run_type", "start_time", "end_time", "inputs", "outputs", "error")

@@ -12,7 +12,8 @@ from langchain_customeval.core.score import Score
 from langchain_customeval.core.tracing import EVALUATORS_PROJECT
 from langchain_customeval.store.inbox import seconds
 from langchain_customeval.store.store import Store
-from langchain_customeval.traces.runs import child_runs, runs_in
+from langchain_customeval.traces.as_runs import child_runs
+from langchain_customeval.traces.runs import runs_in
 from langchain_customeval.traces.trace import Trace
 
 Json = dict[str, Any]

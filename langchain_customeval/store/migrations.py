@@ -12,6 +12,8 @@ from typing import Any
 
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.values import to_bytes
+from langchain_customeval.core.fields import NO_KEYS
+from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import ErrorKind, Failure
@@ -20,9 +22,10 @@ from langchain_customeval.store.database import insert
 from langchain_customeval.store.inbox import metadata_of
 from langchain_customeval.store.labels import Label, output_digest
 from langchain_customeval.store.projects import ROWS_PER_PROJECT
-from langchain_customeval.store.records import label_text, to_tables
+from langchain_customeval.store.records import READ_ROWS, UNREAD, from_tables, label_text, to_tables
 from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
-from langchain_customeval.traces.trace import DEFAULT_TRACE_BYTES, trace_from_json
+from langchain_customeval.traces.storing import DEFAULT_TRACE_BYTES
+from langchain_customeval.traces.trace import trace_from_json
 
 _PAGE = 1000
 _RECORD_OF_FORMAT_1 = (
@@ -255,5 +258,45 @@ def _from_format_2(connection: sqlite3.Connection) -> None:
         connection.execute(statement)
 
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_format_1, 2: _from_format_2}
+def renew_label_digests(connection: sqlite3.Connection) -> None:
+    """Keep each label with its output, of which format 4 reads more shapes and hashes those.
+
+    That is all that format 3 needs, as its rows and traces are read as they are.
+    """
+    labels = connection.execute(
+        "SELECT projects.pk, number, key, example, output, time FROM labels "
+        "JOIN projects ON projects.id = experiment"
+    )
+    for project, number, key, example, digest, time in labels.fetchall():
+        row = _stored_row(connection, project * ROWS_PER_PROJECT, number)
+        # A row that was run again since has another output than the one that was labelled.
+        if row is None or (time and row.time and row.time > (seconds_since_epoch(time) or 0)):
+            continue
+        sql = "SELECT body FROM metrics WHERE project = ? AND name = ?"
+        metric = connection.execute(sql, [project, key]).fetchone()
+        keys = Metric.from_dict(loads(metric[0])).field_keys if metric else NO_KEYS
+        if digest not in (output_digest(row), renewed := output_digest(row, keys)):
+            connection.execute(
+                "UPDATE labels SET output = ? WHERE example = ? AND key = ? AND output = ?",
+                [renewed, example, key, digest],
+            )
+
+
+def _stored_row(connection: sqlite3.Connection, first_pk: int, number: int) -> Row | None:
+    pk = first_pk + number
+    values = connection.execute(f"{READ_ROWS} WHERE rows.pk = ?", [pk]).fetchone()
+    if values is None:
+        return None
+    row, _ = from_tables(first_pk, values)
+    if row.recording is UNREAD:
+        [stored] = connection.execute("SELECT trace FROM traces WHERE pk = ?", [pk]).fetchone()
+        row.recording = trace_from_json(loads(stored))
+    return row
+
+
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {
+    1: _from_format_1,
+    2: _from_format_2,
+    3: renew_label_digests,
+}
 """For each earlier format, the step to the next."""

@@ -9,31 +9,23 @@ from typing import Any
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import Encoder, from_bytes
-from langchain_customeval.core.fields import CONTEXT_NAMES
+from langchain_customeval.core.fields import CONTEXT_NAMES, RETURNED_CALLS
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.messages.usage import AppUsage
 from langchain_customeval.store.database import insert
-from langchain_customeval.traces.trace import KINDS, Trace, trace_to_store
+from langchain_customeval.traces.storing import trace_to_store
+from langchain_customeval.traces.trace import KINDS, Trace
 
 Values = list[tuple[Any, ...]]
-RECORD_FIELDS = (
-    "inputs",
-    "outputs",
-    "expected",
-    "context",
-    "metadata",
-    "error",
-    "data_prediction",
-    "simulator_usage",
-)
 UNREAD = Trace(omitted=KINDS)
 """Stands for a stored trace that has not been read."""
 READ_ROWS = """
     SELECT rows.pk, example, repeat, run_id, app_ran, recorded, time, latency, record, notes,
         traces.pk IS NOT NULL, by_model, requests, input_tokens, output_tokens, cost, unreported
     FROM rows JOIN records USING (pk) LEFT JOIN app_usage USING (pk) LEFT JOIN traces USING (pk)"""
-_FROM_STEPS = frozenset({"messages", *CONTEXT_NAMES})
+_PASSED_ON = (*CONTEXT_NAMES, RETURNED_CALLS)
+_FROM_STEPS = frozenset({"messages", *_PASSED_ON})
 """The fields of an output that hold copies of steps, and so perhaps a key that a tool was given."""
 
 
@@ -77,11 +69,11 @@ def to_tables(first_pk: int, rows: Sequence[Row], max_trace_bytes: int) -> Table
         )
         record, notes = _record_and_notes(row, encode)
         if row.app_ran and not _FROM_STEPS.isdisjoint(row.outputs or ()):
-            record["outputs"] = redactor().steps_in(record["outputs"], CONTEXT_NAMES)
+            record["outputs"] = redactor().steps_in(record["outputs"], _PASSED_ON)
         tables.records.append((pk, dumps(record), dumps(notes)))
         if row.app_usage:
             tables.app_usage.append((pk, *astuple(row.app_usage), dumps(row.usage)))
-        if recording and recording is not UNREAD and (recording.steps or recording.omitted):
+        if recording and recording is not UNREAD and not recording.says_nothing:
             graded = partial(getattr, row, "trace")
             tables.traces.append(
                 (pk, trace_to_store(recording, max_trace_bytes, redactor(), graded))
@@ -93,11 +85,7 @@ def _record_and_notes(
     row: Row, encode: Callable[[Any], Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The row's fields by name and its scores' notes by key, without those that are empty."""
-    record = {}
-    for name in RECORD_FIELDS:
-        value = getattr(row, name)
-        if value is not None:
-            record[name] = encode(value)
+    record = row.record(encode)
     notes = {}
     for key, score in row.scores.items():
         if score_notes := score.notes():
@@ -109,7 +97,7 @@ def from_tables(first_pk: int, values: tuple[Any, ...]) -> tuple[Row, dict[str, 
     """A row without its scores and labels, and the notes of its scores, from `READ_ROWS`."""
     pk, example, repeat, run_id, app_ran, recorded, time, latency, *rest = values
     record, notes, has_steps, by_model, *usage = rest
-    row = Row(pk - first_pk, example, repeat, **from_bytes(record))
+    row = Row.from_record(pk - first_pk, example, repeat, from_bytes(record))
     row.run_id = run_id
     row.app_ran = bool(app_ran)
     row.time = time

@@ -16,11 +16,8 @@ from langchain_customeval.store.labels import Label, output_digest
 from langchain_customeval.store.projects import ROWS_PER_PROJECT, Project
 from langchain_customeval.store.records import UNREAD, label_text, to_tables
 from langchain_customeval.store.row_reader import RowReader
-from langchain_customeval.traces.trace import (
-    DEFAULT_TRACE_BYTES,
-    Trace,
-    trace_to_json,
-)
+from langchain_customeval.traces.storing import DEFAULT_TRACE_BYTES
+from langchain_customeval.traces.trace import Trace, trace_to_json
 
 
 class Results(RowReader, ColumnReader):

@@ -1,4 +1,4 @@
--- Format version 3. Every BLOB is JSON, in which _support/values.py marks what JSON lacks.
+-- Format version 4. Every BLOB is JSON, in which _support/values.py marks what JSON lacks.
 
 -- A tracing project, or an experiment.
 CREATE TABLE projects (
@@ -39,7 +39,7 @@ CREATE INDEX traced_rows_by_example ON rows (example, pk) WHERE run_id IS NOT NU
 
 CREATE TABLE records (
     pk INTEGER PRIMARY KEY,
-    record BLOB NOT NULL,  -- {inputs, outputs, expected, context, metadata, error, data_prediction}
+    record BLOB NOT NULL,  -- {inputs, outputs, expected, context, metadata, error, failure, ...}
     notes BLOB NOT NULL    -- {metric: {reasoning, error, details, label, calls, trace_id}}
 );
 
@@ -57,7 +57,7 @@ CREATE TABLE app_usage (
 -- The application's steps, for a row that has any.
 CREATE TABLE traces (
     pk INTEGER PRIMARY KEY,
-    trace BLOB NOT NULL  -- {steps, shared: [each message and document once], omitted, masked}
+    trace BLOB NOT NULL  -- {steps, shared: [each message and document once], omitted, strays, ...}
 );
 
 CREATE TABLE metrics (

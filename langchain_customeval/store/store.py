@@ -15,7 +15,7 @@ from langchain_customeval.store.migrations import MIGRATIONS
 from langchain_customeval.store.projects import Projects
 from langchain_customeval.store.results import Results
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Store:

@@ -1,6 +1,7 @@
 """The pytest plugin. Nothing heavy is imported until a test asks for its fixture."""
 
-from collections.abc import Callable, Iterable, Mapping
+import sys
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,6 +19,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FOLDER",
         help="where the customeval fixture keeps experiments and cached judge replies",
     )
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    """LangSmith starts a test's trace before it calls anything that a client could override."""
+    has_local_client = "langchain_customeval.server.client" in sys.modules
+    if not (has_local_client and isinstance(item, pytest.Function)):
+        return (yield)
+    from langchain_customeval.server.local_tests import tracing_locally
+
+    mark = item.get_closest_marker("langsmith")
+    with tracing_locally(item.obj, mark.kwargs if mark else {}):
+        return (yield)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What a trace shows, and what it cannot."""
+"""One trace from all the evidence of a row: what was recorded, and what was returned."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,62 +8,64 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.calls import ToolCall
 from langchain_customeval.messages.conversation import conversation_in
-from langchain_customeval.messages.reader import calls_of, read_messages
+from langchain_customeval.messages.graphs import (
+    interrupts_in_stream,
+    is_graph_stream,
+    with_interrupts,
+)
+from langchain_customeval.messages.reader import calls_of, read_messages, results_of
 from langchain_customeval.messages.text import as_document
 from langchain_customeval.traces.messages import steps_from_messages, take_result
-from langchain_customeval.traces.trace import Step, Trace
+from langchain_customeval.traces.proof import gap
+from langchain_customeval.traces.trace import WRAPPERS, Step, Trace
 
 
-def cut_trace() -> EvaluationError:
-    return EvaluationError(
-        ErrorKind.NO_EVIDENCE,
-        "Some of the application's steps are missing. Either it left work running on another "
-        "thread, and must wait for that; or its stored trace was cut, and it must run again with "
-        "a larger max_trace_bytes=.",
-    )
-
-
-def masked_trace() -> EvaluationError:
-    return EvaluationError(
-        ErrorKind.NO_EVIDENCE,
-        "A key was masked in the stored steps, so they are not as they were. Run the "
-        "application again to grade them.",
-    )
-
-
-def check_whole(trace: Trace) -> None:
-    """Refuse a trace to code that would take it for all that happened, exactly as it did."""
-    if trace.omitted:
-        raise cut_trace()
-    if trace.masked:
-        raise masked_trace()
+def with_returned_trace(recorded: Trace | None, outputs: Any) -> tuple[Trace | None, Any]:
+    """Move a `Trace` that the application returned from its outputs into the recorded one."""
+    if not isinstance(outputs, dict):
+        return recorded, outputs
+    for name, returned in outputs.items():
+        if isinstance(returned, Trace):
+            trace = _merged(recorded or Trace(), returned)
+            trace.shows_loop = True
+            return trace, {other: outputs[other] for other in outputs if other != name}
+    return recorded, outputs
 
 
 def trace_of(
     recorded: Trace | None, outputs: Any, added: Callable[[], Sequence[BaseMessage]]
-) -> Trace | None:
-    """The recorded steps, with those that only messages show. None where there are no steps."""
+) -> Trace:
+    """The recorded steps, with those that only messages show."""
     trace = recorded or Trace()
     if "model" in {step.kind for step in trace.steps} | trace.omitted:
         return _with_answered_calls(trace, outputs)
     # A model that is called through a bare SDK leaves no step.
-    ran = Counter(step.name for step in trace.of_kind("tool"))
-    steps = list(trace.steps)
-    for step in steps_from_messages(added()):
-        if step.kind == "tool" and ran[step.name]:
-            ran[step.name] -= 1
+    return _merged(trace, Trace(steps_from_messages(added())))
+
+
+def _merged(recorded: Trace, other: Trace) -> Trace:
+    """The recorded steps, and after them those of `other` that are not the same ones again."""
+
+    def identity(step: Step) -> tuple[str, str]:
+        return step.kind, "" if step.kind == "model" else step.name
+
+    unmatched = Counter(map(identity, recorded.steps))
+    new = []
+    for index, step in enumerate(other.steps):
+        if unmatched[identity(step)]:
+            unmatched[identity(step)] -= 1
         else:
-            steps.append(step)
-    return replace(trace, steps=steps) if steps or trace.omitted else None
+            new.append(index)
+    return recorded.followed_by(replace(other, steps=other.keeping(new).steps))
 
 
 def _with_answered_calls(trace: Trace, outputs: Any) -> Trace:
-    """Add a tool step for each call that got a result without one.
+    """Add a tool step for each call that got a result, or a reviewer's no, without one.
 
-    Such a call was refused, named no real tool, or was run by a plain function.
+    Such a call was refused, named no real tool, or was run by a plain function or the provider.
     """
     unmatched = _calls_without_steps(trace)
     if not unmatched:
@@ -76,28 +78,41 @@ def _with_answered_calls(trace: Trace, outputs: Any) -> Trace:
         new_index[index] = len(steps)
         parent = new_index[step.parent]
         steps.append(replace(step, parent=parent))
-        for call in unmatched.get(id(step), ()):
-            if call.id in results and call.name not in pseudo_tools:
-                tool = Step("tool", call.name, call.args, parent=parent, call_id=call.id)
-                take_result(tool, results[call.id])
+        for tool in unmatched.get(id(step), ()):
+            tool.parent = parent
+            result = results.get(tool.call_id or "")
+            if tool.status == "rejected":
+                tool.outputs = result and result.content
+                steps.append(tool)
+            elif result is not None and tool.name not in pseudo_tools:
+                take_result(tool, result)
                 steps.append(tool)
     return replace(trace, steps=steps)
 
 
-def _calls_without_steps(trace: Trace) -> dict[int, list[ToolCall]]:
-    """The calls that no tool step answers, by the `id()` of the model step that asked."""
-    tools = trace.of_kind("tool")
-    ran = {step.call_id for step in tools}
-    ran_without_id = Counter(step.name for step in tools if step.call_id is None)
-    unmatched: dict[int, list[ToolCall]] = {}
-    for model in trace.model_calls():
-        for call in _calls_asked_by(model):
-            if call.id is None or call.id in ran:
-                continue
-            if ran_without_id[call.name]:
-                ran_without_id[call.name] -= 1
-            else:
-                unmatched.setdefault(id(model), []).append(call)
+def _calls_without_steps(trace: Trace) -> dict[int, list[Step]]:
+    """A new step for each call that no tool step answers, by the `id()` of the model that asked."""
+    models = set(map(id, trace.model_calls()))
+    waiting: list[tuple[int, Step]] = []  # the latest first, as some models use an id again
+    for step in trace.steps:
+        if id(step) in models:
+            asked = [
+                (id(step), Step("tool", call.name, call.args, call_id=call.id, status="pending"))
+                for call in _calls_asked_by(step)
+                if call.id is not None
+            ]
+            waiting = asked + waiting
+        elif step.kind in ("tool", "pause"):
+            for place, (_, call) in enumerate(waiting):
+                if call.call_id == step.call_id or (not step.call_id and call.name == step.name):
+                    if step.kind == "tool":
+                        del waiting[place]
+                    elif step.status == "rejected":
+                        call.status = "rejected"
+                    break
+    unmatched: dict[int, list[Step]] = {}
+    for model, call in waiting:
+        unmatched.setdefault(model, []).append(call)
     return unmatched
 
 
@@ -107,11 +122,14 @@ def _calls_asked_by(model: Step) -> list[ToolCall]:
 
 def _states(trace: Trace, outputs: Any) -> list[Any]:
     """The values that may be a graph's state."""
-    return [outputs, *(step.outputs for step in trace.of_kind("chain"))]
+    return [outputs, *(step.outputs for step in trace.steps if step.kind in WRAPPERS)]
 
 
 def _tool_messages(trace: Trace, outputs: Any) -> Iterator[ToolMessage]:
-    """The tools' results that a model was sent, or that a graph kept."""
+    """The tools' results that a model was sent, that a graph kept, or that a provider gave."""
+    for model in trace.of_kind("model"):
+        if isinstance(model.outputs, AIMessage):
+            yield from results_of(model.outputs)
     conversations = [step.inputs for step in trace.of_kind("model")]
     conversations += map(conversation_in, _states(trace, outputs))
     for conversation in conversations:
@@ -156,8 +174,8 @@ def retrieved_documents(trace: Trace | None) -> list[Any] | None:
     """
     if trace is None:
         return None
-    if "retriever" in trace.omitted:
-        raise cut_trace()
+    if found_gap := gap(trace, ["retriever"]):
+        raise found_gap
     outermost = [
         step
         for step in trace.of_kind("retriever")
@@ -175,3 +193,27 @@ def retrieved_documents(trace: Trace | None) -> list[Any] | None:
             identity = (document.page_content, repr(document.metadata)) if document else repr(item)
             found.setdefault(identity, item)
     return list(found.values())
+
+
+def streamed_state(chunks: list[Any], steps: Sequence[Step]) -> Any:
+    """The final state of the graph that gave these chunks. Other chunks as they are.
+
+    A graph's stream may leave out a part of its answer, and may hold what is no part of it.
+
+    Args:
+        steps: Those that were recorded meanwhile, each with the index of its parent.
+    """
+    graph = None
+    is_inside: list[bool] = []
+    for index, step in enumerate(steps):
+        is_below_one = step.parent is not None and is_inside[step.parent]
+        is_inside.append(is_below_one or step.kind == "agent")
+        if step.kind == "agent" and not is_below_one:
+            graph = index
+    if graph is None or steps[graph].status != "done":
+        return chunks
+    nodes = {step.name for step in steps if step.parent == graph}
+    ends_in_state = bool(chunks) and dumps(chunks[-1]) == dumps(steps[graph].outputs)
+    if not (ends_in_state or is_graph_stream(chunks, nodes)):
+        return chunks
+    return with_interrupts(steps[graph].outputs, interrupts_in_stream(chunks))

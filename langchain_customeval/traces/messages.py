@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from langchain_customeval.messages.reader import calls_of
+from langchain_customeval.messages.reader import calls_of, is_rejection, results_of
 from langchain_customeval.traces.trace import Step
 
 
@@ -17,16 +17,17 @@ def steps_from_messages(messages: Sequence[BaseMessage]) -> list[Step]:
             model = Step("model", message.response_metadata.get("model_name") or "model")
             model.take_reply(message)
             called = [
-                Step("tool", call.name, call.args, call_id=call.id) for call in calls_of(message)
+                Step("tool", call.name, call.args, call_id=call.id, status="pending")
+                for call in calls_of(message)
             ]
             steps += [model, *called]
             waiting = called + waiting
-        elif isinstance(message, ToolMessage):
-            if (step := _step_answered_by(message, waiting)) is None:
-                step = Step("tool", message.name or "tool", call_id=message.tool_call_id)
+        for result in [message] if isinstance(message, ToolMessage) else results_of(message):
+            if (step := _step_answered_by(result, waiting)) is None:
+                step = Step("tool", result.name or "tool", call_id=result.tool_call_id)
                 steps.append(step)
             waiting = [other for other in waiting if other is not step]
-            take_result(step, message)
+            take_result(step, result)
     return steps
 
 
@@ -41,7 +42,8 @@ def _step_answered_by(result: ToolMessage, waiting: Sequence[Step]) -> Step | No
 def take_result(step: Step, result: ToolMessage) -> None:
     """Make a message's content the output of a tool step, or its error."""
     step.call_id = step.call_id or result.tool_call_id or None
-    if result.status == "error":
-        step.error = step.error or str(result.text)
+    if result.status == "error" and not is_rejection(result):
+        step.fail(str(result.text))
     else:
         step.outputs = result.content
+        step.status = "rejected" if is_rejection(result) else "done"

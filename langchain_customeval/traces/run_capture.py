@@ -18,7 +18,6 @@ from langchain_customeval._support.compat.langchain import (
 )
 from langchain_customeval._support.compat.langsmith import NO_CLIENT
 from langchain_customeval._support.copying import container_copy
-from langchain_customeval.traces.runs import handled_error_text
 
 
 class RunCapture(BaseCallbackHandler):
@@ -87,7 +86,7 @@ class RunCapture(BaseCallbackHandler):
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
         if not isinstance(output, ToolMessage) and tool_handled_an_error():
-            self._handled_errors[run_id] = handled_error_text(output)
+            self._handled_errors[run_id] = str(output).strip() or "Tool execution error"
         self._end(run_id, output, None, details.get("inputs"))
 
     def _end(self, run_id: UUID, outputs: Any, error: BaseException | None, inputs: Any) -> None:

@@ -1,34 +1,38 @@
-"""LangSmith's runs as steps, and steps as runs.
+"""LangSmith's runs as steps.
 
 A run here is a dict with the fields of LangSmith's API, live or as it went over the wire.
 """
 
-import re
+import ast
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
-from uuid import UUID, uuid5
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage
 from langsmith.schemas import Run
 
 from langchain_customeval._support.compat.langchain import asks_for_structured_output
-from langchain_customeval._support.records import as_record
 from langchain_customeval._support.secrets import MASK
-from langchain_customeval.failures import EvaluationError, error_line
-from langchain_customeval.messages.prices import cost_of
-from langchain_customeval.messages.reader import read_messages
-from langchain_customeval.messages.streams import join_stream
-from langchain_customeval.messages.text import as_document
+from langchain_customeval._support.values import Opaque
+from langchain_customeval.failures import error_line
+from langchain_customeval.messages.calls import offered_tools
 from langchain_customeval.messages.usage import read_tokens
-from langchain_customeval.traces.messages import take_result
+from langchain_customeval.traces.building import build_trace
+from langchain_customeval.traces.reported import (
+    JUDGE_MARK,
+    Interrupts,
+    Reported,
+    is_node,
+    messages_in,
+    take_outputs,
+)
 from langchain_customeval.traces.trace import Kind, Step, Trace
 
 RunFields = Mapping[str, Any]
-JUDGE_MARK = "customeval_judge"
-"""In a run's metadata: this is a judge's call, and never the application's."""
-_PAUSE = re.compile(r"(?:GraphInterrupt|NodeInterrupt|ParentCommand)\(")
-"""LangGraph raises these to wait for a person or to hand over. They are no failure."""
+TOOL_NAME = "customeval_tool"
+"""In the metadata of a tool's run that has another name: the tool's own."""
+_INTERRUPTS = ("GraphInterrupt(", "NodeInterrupt(")
+_HANDOVER = "ParentCommand("
 _KINDS: dict[str, Kind] = {
     "llm": "model",
     "chat_model": "model",
@@ -40,11 +44,6 @@ _PART_CHANGED_IN_PLACE: dict[Kind, str] = {"tool": "inputs", "retriever": "outpu
 
 def is_judge_run(run: RunFields) -> bool:
     return bool(_metadata(run).get(JUDGE_MARK))
-
-
-def handled_error_text(output: object) -> str:
-    """The `error` of a tool that returned an error's message. It is never blank."""
-    return str(output).strip() or "Tool execution error"
 
 
 def runs_in(root: Run) -> Iterator[RunFields]:
@@ -76,7 +75,7 @@ def merged_runs(live: Sequence[RunFields], sent: Iterable[RunFields]) -> list[Ru
 
 
 def trace_of_runs(root: RunFields, others: Iterable[RunFields]) -> Trace:
-    """The steps below `root`, after `root` itself if that is a model, a tool or a retriever.
+    """The steps below `root`, after `root` itself unless that is only a chain.
 
     Runs that are not below it are left out.
     """
@@ -87,67 +86,28 @@ def trace_of_runs(root: RunFields, others: Iterable[RunFields]) -> Trace:
     found = [root]
     for run in found:  # breadth first: the loop also reaches the runs that it appends
         found += children.pop(str(run["id"]), ())
-    if _kind(root) == "chain":
-        found.pop(0)
-    return trace_in_order(found)
+    reports = list(map(report_of, found))
+    if not root.get("inputs"):  # The client hid them, and so also the tools' arguments.
+        for report in reports:
+            report.step.inputs = report.step.inputs or None
+    root_id = reports[0].step.id
+    is_graph = any(report.is_node and report.parent_id == root_id for report in reports)
+    return build_trace(reports if is_graph or _kind(root) != "chain" else reports[1:])
 
 
-def trace_in_order(runs: Sequence[RunFields]) -> Trace:
-    """A step for each run. A run must come after its parent."""
-    steps = [_step(run) for run in runs]
-    index_by_id: dict[int | None, int] = {}
-    starts: list[float] = []
-    for index, (run, step) in enumerate(zip(runs, steps, strict=True)):
-        step.parent = index_by_id.get(_id(run.get("parent_run_id")))
-        index_by_id[_id(run["id"])] = index
-        # Clocks differ, and a step must not sort before its parent.
-        parent_start = 0 if step.parent is None else starts[step.parent]
-        starts.append(max(step.start or 0, parent_start))
-    _nest_wrapped_calls(runs, steps)
-    order = sorted(range(len(steps)), key=starts.__getitem__)
-    new_index = {old: new for new, old in enumerate(order)}
-    for step in steps:
-        if step.parent is not None:
-            step.parent = new_index[step.parent]
-    return Trace([steps[old] for old in order])
+def trace_of_all(runs: Iterable[RunFields]) -> Trace:
+    """A step for each run, a judge's too."""
+    return build_trace(map(report_of, runs))
 
 
-def _nest_wrapped_calls(runs: Sequence[RunFields], steps: list[Step]) -> None:
-    """Put a wrapped SDK client's step below that of the LangChain model that called it.
-
-    Tracers make them siblings, so the one call would count twice.
-    """
-    sdk_steps: list[Step] = []
-    langchain_indexes: list[int] = []
-    for index, step in enumerate(steps):
-        if step.kind != "model" or not step.usage:
-            continue
-        if _metadata(runs[index]).get("ls_method") == "traceable":
-            sdk_steps.append(step)
-        else:
-            langchain_indexes.append(index)
-    for sdk_step in sdk_steps:
-        for index in langchain_indexes:
-            if _is_same_call(steps[index], sdk_step):
-                sdk_step.parent = index
-                langchain_indexes.remove(index)
-                break
-
-
-def _is_same_call(outer: Step, inner: Step) -> bool:
-    """Whether one ran within the other's time, and they report the same number of tokens."""
-    if outer.start is None or outer.end is None or inner.start is None or inner.end is None:
-        return False
-    if not outer.start <= inner.start <= inner.end <= outer.end:
-        return False
-    return (outer.usage or {}).get("total_tokens") == (inner.usage or {}).get("total_tokens")
-
-
-def _id(value: UUID | str | None) -> int | None:
-    """An id as a number, which is quicker to hash than a UUID."""
-    if value is None:
-        return None
-    return UUID(value).int if isinstance(value, str) else value.int
+def was_interrupted(root: Run) -> bool:
+    """Whether any run below it stopped at an interrupt. It is quicker than reading the steps."""
+    pending = [root]
+    for run in pending:
+        if run.error and run.error.startswith(_INTERRUPTS):
+            return True
+        pending += run.child_runs or ()
+    return False
 
 
 def _kind(run: RunFields) -> Kind:
@@ -172,134 +132,78 @@ def _unwrapped(record: Any, *names: str) -> Any:
     return record
 
 
-def _step(run: RunFields) -> Step:
-    error = run.get("error")
+def report_of(run: RunFields) -> Reported:
+    metadata = _metadata(run)
     step = Step(
         _kind(run),
         str(run.get("name")),
-        error=error_line(error) if error and not _PAUSE.match(error) else None,
         start=seconds_since_epoch(run.get("start_time")),
         end=seconds_since_epoch(run.get("end_time")),
+        id=str(run["id"]),
+        status="pending",
     )
+    report = Reported(
+        step,
+        str(run["parent_run_id"]) if run.get("parent_run_id") else None,
+        thread=metadata.get("thread_id"),
+        is_node=is_node(run.get("tags")),
+        is_traceable=metadata.get("ls_method") == "traceable",
+    )
+    _read_start(step, run)
+    error = error_line(run["error"]) if run.get("error") else ""
+    if error.startswith(_INTERRUPTS):
+        report.interrupts = _interrupts_in(error)
+    elif error.startswith(_HANDOVER):
+        step.status = "done"
+    elif error:
+        step.fail(error)
+    elif step.end is not None:
+        wrappers = ("output", "documents") if step.kind == "retriever" else ("output",)
+        take_outputs(step, _unwrapped(run.get("outputs"), *wrappers))
+    return report
+
+
+def _read_start(step: Step, run: RunFields) -> None:
     inputs = run.get("inputs")
-    ended_well = step.end is not None and not error
-    outputs = _unwrapped(run.get("outputs"), "output", "documents") if ended_well else None
+    extra = run.get("extra") or {}
     if step.kind == "model":
-        _read_model(step, run, outputs)
+        _read_request(step, run)
     elif step.kind == "tool":
-        _read_tool(step, run, outputs)
+        # The SDK drops `serialized` on the way to a server.
+        own_name = (run.get("serialized") or {}).get("name") or _metadata(run).get(TOOL_NAME)
+        step.name = own_name or step.name
+        step.call_id = extra.get("tool_call_id")
+        if inputs is not None:  # A method with `@traceable` reports its instance as an argument.
+            step.inputs = {name: value for name, value in inputs.items() if name != "self"}
     elif step.kind == "retriever":
         step.inputs = _unwrapped(inputs, "query", "input")
-        step.outputs = outputs
-        if isinstance(outputs, list | tuple):
-            step.outputs = [as_document(item) or item for item in outputs]
     else:
         step.inputs = _unwrapped(inputs, "input")
-        step.outputs = _unwrapped(run.get("outputs"), "output") if ended_well else None
-    return step
 
 
-def _read_tool(step: Step, run: RunFields, outputs: Any) -> None:
-    arguments = run.get("inputs") or {}
-    # A method with `@traceable` reports its instance as an argument.
-    step.inputs = {name: value for name, value in arguments.items() if name != "self"}
-    step.call_id = (run.get("extra") or {}).get("tool_call_id")
-    messages = _messages(_in_command(outputs))
-    if messages and isinstance(messages[0], ToolMessage):
-        take_result(step, messages[0])
-    else:
-        step.outputs = outputs
-
-
-def _in_command(outputs: Any) -> Any:
-    """A tool that returns LangGraph's `Command` has its result among that one's messages."""
-    if isinstance(outputs, Mapping):  # as a LangSmith client stored it
-        update = outputs.get("update") if "goto" in outputs else None
-    else:
-        update = getattr(outputs, "update", None) if hasattr(outputs, "goto") else None
-    messages = update.get("messages") if isinstance(update, Mapping) else None
-    return messages[-1:] if isinstance(messages, list) and messages else outputs
-
-
-def _messages(value: Any) -> list[BaseMessage] | None:
-    """Recording must not fail. What was not read stays as it is, and is refused when graded."""
-    try:
-        return read_messages(value)
-    except EvaluationError:
-        return None
-
-
-def _read_model(step: Step, run: RunFields, outputs: Any) -> None:
+def _read_request(step: Step, run: RunFields) -> None:
     inputs = run.get("inputs") or {}
+    extra = run.get("extra") or {}
     metadata = _metadata(run)
     sent = inputs.get("messages") or inputs.get("prompts") or inputs.get("input") or inputs
     if isinstance(sent, list) and len(sent) == 1 and isinstance(sent[0], list | str):
         sent = sent[0]  # a batch of one
     is_read = isinstance(sent, list) and all(isinstance(item, BaseMessage) for item in sent)
-    if not is_read:
-        sent = _messages(sent) or sent
-    step.inputs = sent
+    step.inputs = sent if is_read else messages_in(sent) or sent
     step.model = metadata.get("ls_model_name")
-    step.structured = asks_for_structured_output(run.get("extra") or {})
+    step.structured = asks_for_structured_output(extra)
+    step.tools = offered_tools(extra.get("invocation_params") or inputs) or None
+    outputs = _unwrapped(run.get("outputs"), "output")
     reported = outputs.get("usage_metadata") if isinstance(outputs, dict) else None
     step.usage = read_tokens(reported or metadata.get("usage_metadata"))
-    if isinstance(outputs, list) and outputs and _messages(outputs) is None:
-        outputs = join_stream(outputs)
-    replies = _messages(("assistant", outputs) if isinstance(outputs, str) else outputs)
-    if replies and len(replies) == 1 and isinstance(replies[0], AIMessage):
-        step.take_reply(replies[0])
-    else:
-        step.outputs = outputs
-        step.cost = cost_of(step.model, None, None, step.usage) if step.usage else None
 
 
-def child_runs(trace: Trace, root_id: UUID, started: datetime) -> list[Run]:
-    """The steps as the runs below a root, in the shapes that LangChain's tracer gives them."""
-    top: list[Run] = []
-    runs: list[Run] = []
-    for step in trace.steps:
-        parent = None if step.parent is None else runs[step.parent]
-        inputs, outputs = _run_records(step)
-        tokens = step.usage or {}
-        metadata = {"ls_model_name": step.model, "usage_metadata": step.usage}
-        run = Run(
-            id=uuid5(root_id, str(len(runs))),
-            trace_id=root_id,
-            parent_run_id=parent.id if parent else root_id,
-            name=step.name,
-            run_type="llm" if step.kind == "model" else step.kind,
-            start_time=datetime.fromtimestamp(step.start, UTC) if step.start else started,
-            end_time=datetime.fromtimestamp(step.end, UTC) if step.end else None,
-            inputs=inputs,
-            outputs=outputs,
-            error=step.error,
-            extra={"metadata": {name: value for name, value in metadata.items() if value}},
-            prompt_tokens=tokens.get("input_tokens"),
-            completion_tokens=tokens.get("output_tokens"),
-            total_tokens=tokens.get("total_tokens"),
-            child_runs=[],
-        )
-        runs.append(run)
-        if parent is None:
-            top.append(run)
-        else:
-            assert parent.child_runs is not None
-            parent.child_runs.append(run)
-    return top
-
-
-def _run_records(step: Step) -> tuple[dict[str, Any], dict[str, Any]]:
-    if step.kind == "retriever":
-        outputs = {} if step.error else {"documents": step.outputs}
-        return {"query": step.inputs}, outputs
-    if step.kind == "model" and isinstance(step.outputs, AIMessage):
-        generation = {"text": str(step.outputs.text), "message": step.outputs.to_json()}
-        sent = step.inputs if isinstance(step.inputs, list) else [step.inputs]
-        messages = [item.to_json() if isinstance(item, BaseMessage) else item for item in sent]
-        return {"messages": [messages]}, {"generations": [[generation]]}
-    if step.kind == "tool" and not step.error:
-        result = step.outputs
-        if step.call_id and result is not None:
-            result = ToolMessage(result, tool_call_id=step.call_id, name=step.name)
-        return as_record(step.inputs, "input"), {"output": result}
-    return as_record(step.inputs, "input"), as_record(step.outputs, "output")
+def _interrupts_in(error: str) -> Interrupts:
+    """A tracer keeps only the `repr` of LangGraph's exception."""
+    try:
+        calls = [node for node in ast.walk(ast.parse(error)) if isinstance(node, ast.Call)]
+        asked = [call for call in calls if getattr(call.func, "id", None) == "Interrupt"]
+        fields = [{word.arg: word.value for word in call.keywords} for call in asked]
+        return {ast.literal_eval(one["id"]): ast.literal_eval(one["value"]) for one in fields}
+    except (SyntaxError, ValueError, KeyError):
+        return {error: Opaque("interrupt", error)}

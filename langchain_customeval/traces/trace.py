@@ -1,33 +1,35 @@
 """What the application did for one row."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 from langchain_core.messages import AIMessage
 from langchain_core.messages.ai import UsageMetadata, add_usage
 
-from langchain_customeval._support.codec import dumps
-from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import Encoder, decode
 from langchain_customeval.messages.prices import cost_of
 from langchain_customeval.messages.usage import AppUsage, Tokens, Usage, reported_tokens
 
-Kind = Literal["model", "tool", "retriever", "chain"]
+Kind = Literal["model", "tool", "retriever", "chain", "agent", "pause"]
+StepStatus = Literal["done", "failed", "rejected", "pending"]
 KINDS: frozenset[Kind] = frozenset(get_args(Kind))
-DEFAULT_TRACE_BYTES = 5_000_000
+WRAPPERS: tuple[Kind, ...] = ("chain", "agent")
+"""The kinds of step that only hold others."""
 
 
 @dataclass(slots=True)
 class Step:
-    """One call of a model, a tool, a retriever or a chain.
+    """One thing that an application did. Every source of traces gives this form.
 
     Attributes:
-        kind: "model", "tool", "retriever" or "chain".
-        name: The name of the tool, the model, the retriever or the chain.
-        inputs: A model's messages, a tool's arguments, a retriever's query or a chain's input.
-        outputs: A model's `AIMessage`, a tool's result, a retriever's documents or a chain's
-            output. None where the step failed or never ended.
+        kind: "model", "tool", "retriever", "chain", "agent" for the run of a graph, or "pause" for
+            a graph's wait at an interrupt.
+        name: The name of what was called. A pause that is about a call has the tool's name.
+        inputs: A model's messages, a tool's arguments, a retriever's query, a pause's question, or
+            else the input. None where they are not known.
+        outputs: A model's `AIMessage`, a tool's result, a retriever's documents, the answer to a
+            pause, or else the output. None where the step failed or never ended.
         error: Why the step failed, if it did.
         parent: The index in `Trace.steps` of the step that made this one.
         start: When it began, in seconds since the epoch. None for a step known only from messages.
@@ -35,10 +37,14 @@ class Step:
         usage: A model's tokens, as LangChain's `usage_metadata`, where it reported them.
         cost: What those cost in US dollars, where the price is known.
         model: The name of a model step's model.
-        call_id: The id of the model's request that a tool step answers.
+        call_id: The id of the model's request that a tool step answers, or a pause is about.
         structured: Whether a model was asked for structured output, which may look like a tool
             call.
         uncut_index: In a trace that was cut to be stored, the index that the step had before.
+        id: The source's own id for the step, which may be any text.
+        status: "done"; "failed", with an `error`; "rejected" by a reviewer; or "pending", where
+            nothing shows that it ended.
+        tools: The names of the tools that a model was offered.
 
     Example:
         >>> Step("tool", "search", {"query": "tea"}, "3 results", start=10.0, end=10.5).latency
@@ -59,6 +65,22 @@ class Step:
     call_id: str | None = None
     structured: bool = False
     uncut_index: int | None = None
+    id: str | None = None
+    status: StepStatus = "done"
+    tools: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.error is not None:
+            self.status = "failed"
+
+    def fail(self, error: str) -> None:
+        """Mark the step as failed.
+
+        Args:
+            error: Why it failed. An earlier reason is kept.
+        """
+        self.error = self.error or error
+        self.status = "failed"
 
     @property
     def latency(self) -> float | None:
@@ -79,17 +101,33 @@ class Step:
         self.cost = cost_of(self.model, None, None, self.usage) if self.usage else None
 
 
+class Stray(NamedTuple):
+    """Steps of one kind and name that belong to no known row, and so may be this one's.
+
+    Nothing else is kept of them, as they may be another user's request.
+    """
+
+    kind: Kind
+    name: str
+    times: int
+
+
 @dataclass(slots=True)
 class Trace:
     """The steps that the application took for one row.
 
-    An evaluator gets it by taking a parameter named `trace`.
+    An evaluator gets it by taking a parameter named `trace`. An application may return one beside
+    its output, as the whole record of what it did.
 
     Attributes:
         steps: The steps, in order of their start.
         omitted: The kinds of which some steps are missing, as the trace was too large or was not
             stored. Such a trace cannot show that something did not happen.
         masked: Whether an API key in it was masked when it was stored.
+        strays: The `kind`, `name` and `times` of the steps that ran meanwhile and belong to no
+            known row.
+        shows_loop: Whether its source vouches that it is the agent's own record, so that it shows
+            "no call" even without a step.
 
     Example:
         >>> from langchain_customeval import Step
@@ -101,12 +139,19 @@ class Trace:
     steps: list[Step] = field(default_factory=list)
     omitted: frozenset[Kind] = frozenset()
     masked: bool = False
+    strays: tuple[Stray, ...] = ()
+    shows_loop: bool = False
+
+    @property
+    def says_nothing(self) -> bool:
+        """Whether it has no step, and no word of any."""
+        return not (self.steps or self.omitted or self.strays or self.shows_loop)
 
     def of_kind(self, kind: Kind) -> list[Step]:
         """Return the steps of one kind, in order.
 
         Args:
-            kind: "model", "tool", "retriever" or "chain".
+            kind: A `Step.kind`, such as "tool".
         """
         return [step for step in self.steps if step.kind == kind]
 
@@ -177,7 +222,22 @@ class Trace:
                 replace(self.steps[old], parent=None if parent is None else new_place[parent])
             )
         lost = {step.kind for old, step in enumerate(self.steps) if old not in new_place}
-        return Trace(steps, self.omitted | lost, self.masked)
+        return replace(self, steps=steps, omitted=self.omitted | lost)
+
+    def followed_by(self, other: "Trace") -> "Trace":
+        """Return a trace of these steps and then another's, with the gaps of both.
+
+        Args:
+            other: The later trace.
+        """
+        offset = len(self.steps)
+        later = [
+            step if step.parent is None else replace(step, parent=step.parent + offset)
+            for step in other.steps
+        ]
+        omitted = self.omitted | other.omitted
+        strays = self.strays + other.strays
+        return replace(self, steps=self.steps + later, omitted=omitted, strays=strays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Steps may hold what cannot be pickled, such as a connection that a tool was given.
@@ -198,6 +258,8 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
         "shared": shared,
         "omitted": sorted(trace.omitted),
         "masked": trace.masked,
+        "strays": list(map(list, trace.strays)),
+        "shows_loop": trace.shows_loop,
     }
 
 
@@ -205,44 +267,13 @@ def trace_from_json(data: dict[str, Any]) -> Trace:
     shared: list[Any] = []
     for item in data["shared"]:  # each may hold earlier ones
         shared.append(decode(item, shared))
-    steps = [Step(**decode(step, shared)) for step in data["steps"]]
-    return Trace(steps, frozenset(data["omitted"]), data["masked"])
+    steps = [_stored_step(decode(step, shared)) for step in data["steps"]]
+    strays = tuple(Stray(*stray) for stray in data.get("strays", ()))
+    omitted = frozenset(data["omitted"])
+    return Trace(steps, omitted, data["masked"], strays, data.get("shows_loop", False))
 
 
-def trace_to_store(
-    recording: Trace, limit: int, redactor: Redactor, graded: Callable[[], Trace | None]
-) -> bytes:
-    """The recorded steps as JSON without secrets, cut to `limit` bytes.
-
-    Chain steps go first, as no built-in evaluator reads them. Then the latest steps go.
-
-    Args:
-        graded: Gives the trace that evaluators saw, which may also have steps from messages.
-    """
-    kept = recording if limit else recording.keeping(())
-    data = trace_to_json(kept)
-    while kept.steps and len(dumps(data)) > limit:
-        if not kept.omitted:
-            kept = _with_uncut_indexes(kept, graded() or kept)
-        not_chains = [index for index, step in enumerate(kept.steps) if step.kind != "chain"]
-        if len(not_chains) < len(kept.steps):
-            kept = kept.keeping(not_chains)
-        else:
-            kept = kept.keeping(range(len(kept.steps) * 3 // 4))
-        data = trace_to_json(kept)
-    safe = redactor.json(data)
-    return dumps(safe | {"masked": kept.masked or safe != data})
-
-
-def _with_uncut_indexes(recording: Trace, graded: Trace) -> Trace:
-    """Scores name steps by their indexes in `graded`, which has the recorded ones in order."""
-
-    def identity(step: Step) -> tuple[object, ...]:
-        return step.kind, step.name, step.start, step.call_id
-
-    rest = enumerate(graded.steps)  # Each search goes on from where the last one stopped.
-    steps = []
-    for step in recording.steps:
-        index = next((index for index, other in rest if identity(other) == identity(step)), None)
-        steps.append(replace(step, uncut_index=index))
-    return replace(recording, steps=steps)
+def _stored_step(fields: dict[str, Any]) -> Step:
+    if "status" not in fields and fields.keys().isdisjoint(("end", "outputs")):  # in format 3
+        fields["status"] = "pending"
+    return Step(**fields)

@@ -31,6 +31,7 @@ def catalogue():
         "RubricEvaluator": [["coherence", "helpfulness"]],
         "ToolCallEvaluator": [[]],
         "OutcomeEvaluator": [["refund"]],
+        "ApprovalEvaluator": [["refund"]],
         "StepsEvaluator": [3],
         "EachStepEvaluator": [ce.PiiEvaluator(), "model"],
         "EachTurnEvaluator": [ce.PiiEvaluator()],

@@ -44,7 +44,13 @@ def dataset(client, count=1):
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_the_same_keys_and_scores_everywhere(client, judge_server, loaded, runner):
     dataset(client)
-    evaluators, app = catalogue(), PROMPT | Scripted(REPLY)
+    # One reply does not show whether a tool was called, and a conversation does.
+    app = (
+        PROMPT
+        | Scripted(REPLY)
+        | (lambda reply: {"messages": [("user", INPUTS["question"]), reply]})
+    )
+    evaluators = catalogue()
     evaluators = [one for one in evaluators if not isinstance(one, ce.RetrievalEvaluator)]
     loaded.append(evaluators)
     row = {"input": INPUTS["question"], "context": INPUTS["context"], "reference": "8", **METADATA}

@@ -90,7 +90,7 @@ def evaluators():
 
 EXPECTED = {
     agent: {"only_search": 0, "all_calls": 1, "under_400": 0, "sees_result": 1, "tool_runs": 3},
-    rag_chain: {"only_search": 1, "all_calls": 0, "under_400": 1, "sees_result": 0, "tool_runs": 0},
+    rag_chain: {"only_search": "no_evidence", "under_400": 1, "tool_runs": 0},
 }
 
 
@@ -128,11 +128,18 @@ def test_every_evaluator_gives_the_same_score_in_every_runner(
     found = {one.name: outcomes(next(one.rows())) for one in ce.list_experiments()}
     assert len(found) == 10
     first = found["evaluate"]
-    assert [key for key, score in first.items() if isinstance(score, str)] == []
+    unscored = {score for score in first.values() if isinstance(score, str)}
+    assert unscored == (
+        set() if app is agent else {"no_evidence"}
+    )  # A chain shows no agent's loop.
     everywhere = {"sees_passage": 1, "recall": 1, "precision": 0.5, "exact_match": 1}
     assert first.items() >= (EXPECTED[app] | everywhere).items()
+    close = {
+        key: score if score in unscored else pytest.approx(score, rel=1e-4)
+        for key, score in first.items()
+    }
     for name, scores in found.items():
-        assert scores == pytest.approx(first, rel=1e-4), name
+        assert scores == close, name
 
 
 @pytest.mark.parametrize("traced", [False, True])

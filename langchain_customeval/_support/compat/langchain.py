@@ -2,7 +2,9 @@
 
 import inspect
 import sys
+import threading
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -138,25 +140,43 @@ def build_run_evaluators(
     return runner_utils._setup_evaluation(wrapped, [example], config, data_type) or []
 
 
-def read_string_results_with(
-    read: "Callable[[str, dict[str, Any]], EvaluationResult | None]",
-) -> None:
-    """Offer `read` each result of a `StringEvaluator` that `run_on_dataset` has wrapped.
+class StringResults:
+    """Offers `read` each result of a `StringEvaluator` that `run_on_dataset` has wrapped.
 
-    LangChain's wrapper refuses a result with a `reasoning`, and drops its score before any client
-    hears of it. `run_on_dataset` builds the wrapper itself, so only its class can be reached.
-    Where `read` returns None, LangChain goes on as it would have.
+    This is our one patch. LangChain's wrapper refuses a result with a `reasoning`, and drops its
+    score before any client or callback hears of it. `run_on_dataset` builds the wrapper itself, so
+    only its class can be reached. The patch lasts while a run on one of our clients is open, and
+    where `read` returns None, LangChain goes on as it would have.
     """
-    module = sys.modules.get("langchain_classic.smith.evaluation.string_run_evaluator")
-    if module is None:  # so nobody is in `run_on_dataset`
-        return
-    original = module.StringRunEvaluatorChain._prepare_output
-    if getattr(original, "read", None) is read:
-        return
 
-    def prepare_output(wrapper: Any, output: dict[str, Any]) -> Any:
-        result = read(wrapper.name, output)
-        return original(wrapper, output) if result is None else {"feedback": result}
+    def __init__(self, read: "Callable[[str, dict[str, Any]], EvaluationResult | None]") -> None:
+        self._read = read
+        self._open_runs: set[str] = set()
+        self._undo: Callable[[], None] | None = None
+        self._lock = threading.Lock()
 
-    prepare_output.read = read  # type: ignore[attr-defined]
-    module.StringRunEvaluatorChain._prepare_output = prepare_output
+    def begin(self, project_id: object) -> None:
+        module = sys.modules.get("langchain_classic.smith.evaluation.string_run_evaluator")
+        if module is None:  # so nobody is in `run_on_dataset`
+            return
+        with self._lock:
+            self._open_runs.add(str(project_id))
+            if self._undo is None:
+                self._patch(module.StringRunEvaluatorChain)
+
+    def end(self, project_id: object) -> None:
+        with self._lock:
+            self._open_runs.discard(str(project_id))
+            if self._undo and not self._open_runs:
+                self._undo()
+                self._undo = None
+
+    def _patch(self, wrapper_class: Any) -> None:
+        original = wrapper_class._prepare_output
+
+        def prepare_output(wrapper: Any, output: dict[str, Any]) -> Any:
+            result = self._read(wrapper.name, output)
+            return original(wrapper, output) if result is None else {"feedback": result}
+
+        wrapper_class._prepare_output = prepare_output
+        self._undo = partial(setattr, wrapper_class, "_prepare_output", original)

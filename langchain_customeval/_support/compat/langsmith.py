@@ -1,7 +1,6 @@
 """What we use of langsmith beyond its documented interface."""
 
 import copy
-import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -61,11 +60,6 @@ def hear_traceables(root: RunTree) -> AbstractContextManager[None]:
     In that mode it sends none. The replica catches those of a tracer that is passed by hand.
     """
     return tracing_context(enabled=False, parent=root, replicas=[{"client": NO_CLIENT}])
-
-
-def set_weak_parent(root: RunTree) -> None:
-    """Make `root` the parent of this context's runs, for as long as something else holds it."""
-    _context._PARENT_RUN_TREE_REF.set(weakref.ref(root))
 
 
 tracing_mode = _context._TRACING_ENABLED

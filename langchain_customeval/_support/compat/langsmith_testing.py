@@ -1,42 +1,32 @@
 """What we use of langsmith beyond its documented interface, for `langsmith.test` and its mark."""
 
-import functools
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from langsmith import Client, expect, run_trees
 
-AroundTest = Callable[[Client | None, Client | None], AbstractContextManager[None]]
-"""Takes a test's own client, and the client of its suite if an earlier test started that."""
+from langchain_customeval._support.closures import closure_of
 
 
-@functools.cache  # so that the SDK is wrapped once
-def run_tests_inside(around: AroundTest) -> None:
-    """Have the SDK run each test of `langsmith.test`, or of its pytest mark, inside `around`.
+def decorators_options(test: Callable[..., Any]) -> Mapping[str, Any]:
+    """The arguments of the `@langsmith.test` that a function has, at any depth of decorators."""
+    layer: Any = getattr(test, "__func__", test)
+    while inspect.isfunction(layer):
+        if options := closure_of(layer).get("langtest_extra"):
+            return dict(options)
+        layer = getattr(layer, "__wrapped__", None)
+    return {}
 
-    The SDK starts a test's trace before it calls anything that a client could override.
-    """
+
+def suites_client(test: Callable[..., Any], options: Mapping[str, Any]) -> Client | None:
+    """The client of a test's suite, if an earlier test has started that."""
     from langsmith.testing import _internal  # it imports pytest, which is slow
 
-    run_test = _internal._run_test
-    arun_test = _internal._arun_test
-
-    def context_of(test: Callable[..., Any], options: Any) -> AbstractContextManager[None]:
-        suite_name = options.get("test_suite_name") or _internal._get_test_suite_name(test)
-        suite = (_internal._LangSmithTestSuite._instances or {}).get(suite_name)
-        return around(options["client"], suite.client if suite else None)
-
-    def run(func: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-        with context_of(func, kwargs["langtest_extra"]):
-            run_test(func, *args, **kwargs)
-
-    async def arun(func: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-        with context_of(func, kwargs["langtest_extra"]):
-            await arun_test(func, *args, **kwargs)
-
-    _internal._run_test = run
-    _internal._arun_test = arun
+    name = options.get("test_suite_name") or _internal._get_test_suite_name(test)
+    suite = (_internal._LangSmithTestSuite._instances or {}).get(name)
+    return suite.client if suite else None
 
 
 @contextmanager

@@ -1,21 +1,31 @@
 """The tool calls that an application made in one row, from all the evidence there is."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval.core.case import Case
-from langchain_customeval.evaluators.agents.unfinished import is_unfinished
-from langchain_customeval.failures import ErrorKind, EvaluationError, no_output
+from langchain_customeval.core.fields import RETURNED_CALLS
+from langchain_customeval.failures import ErrorKind, EvaluationError, Failure, no_output
 from langchain_customeval.messages.calls import ToolCall, calls_in_text, read_calls
-from langchain_customeval.messages.conversation import last_turn
+from langchain_customeval.messages.conversation import conversation_in, last_turn
 from langchain_customeval.messages.reader import calls_of, read_messages
 from langchain_customeval.messages.text import as_messages, same_json
 from langchain_customeval.traces.evidence import structured_output_names
 from langchain_customeval.traces.messages import steps_from_messages
+from langchain_customeval.traces.proof import (
+    Matters,
+    check_names,
+    gap_in_calls,
+    matches,
+    no_loop,
+    shows_loop,
+    tool_names_in,
+    uses_tools,
+)
 from langchain_customeval.traces.trace import Step, Trace
 
 
@@ -41,44 +51,107 @@ class CallMade:
 
 @dataclass(frozen=True)
 class CallsMade:
-    """The calls in order, and whether there can have been no others."""
+    """The calls in order, and the trace that says whether there can have been others.
+
+    Attributes:
+        unconfirmed: Calls in the returned messages that no recorded model made. A framework may
+            have written them, or a remote agent may have made them.
+    """
 
     calls: list[CallMade]
-    complete: bool = True
+    trace: Trace
+    interruption: Failure | None
+    unconfirmed: list[CallMade] = field(default_factory=list)
+
+    def gap(self, matters: Matters | None = None) -> EvaluationError | None:
+        """Why there may have been more calls, if there may."""
+        if self.interruption:
+            return EvaluationError(self.interruption.kind, self.interruption.message)
+        return gap_in_calls(self.trace, matters)
+
+    def gap_for(self, patterns: Collection[str]) -> EvaluationError | None:
+        """Why there may have been more calls of these tools, if there may."""
+        for made in self.unconfirmed:
+            if matches(made.call.name, patterns):
+                return EvaluationError(
+                    ErrorKind.NO_EVIDENCE,
+                    f"The messages have a call of {made.call.name} that no recorded step shows.",
+                )
+        return self.gap(lambda stray: stray.kind == "tool" and matches(stray.name, patterns))
+
+    def check_names(self, patterns: Collection[str], more: Collection[str] = ()) -> None:
+        """Refuse a pass that may rest on a name which is not quite the tool's."""
+        called = {made.call.name for made in (*self.calls, *self.unconfirmed)}
+        check_names(patterns, {*called, *tool_names_in(self.trace), *more})
 
 
 def calls_made(case: Case) -> CallsMade:
     """Read the trace and the output or, where `prediction_key` names calls, those alone.
 
     Raises:
-        EvaluationError: Where nothing shows whether a tool was called.
+        EvaluationError: Where there is no sign at all of what the application did.
     """
     if case.keys.prediction is not None and (named := calls_in_value(case.output)) is not None:
-        return CallsMade(named, complete=not is_unfinished(case))
+        messages = as_messages(case.output) or []
+        trace = Trace(steps_from_messages(messages), shows_loop=not _is_one_reply(messages))
+        return CallsMade(named, trace, case.interruption)
     trace = case.trace or Trace()
-    complete = trace.omitted.isdisjoint({"model", "tool"})
-    if complete and not any(step.kind in ("model", "tool") for step in trace.steps):
-        if case.output is None:
-            raise no_output()
-        if (listed := calls_in_value(case.output)) is None:
-            raise EvaluationError(
-                ErrorKind.NO_EVIDENCE,
-                "Nothing shows whether a tool was called: no model or tool step was seen, and the "
-                "output is not messages or calls. Use LangChain's models and tools, @traceable "
-                "or a wrapped SDK client, or return the messages.",
-            )
-        return CallsMade(listed, complete=not is_unfinished(case))
-    recorded = case.recorded or Trace()
-    if recorded.of_kind("model"):
-        # Its earlier turns were recorded, so any others in the output are examples or history.
-        made = _calls_in_trace(trace)
-        made += _not_among(_calls_in_output(case, last_turn(case.added_messages)), made)
+    listed = _returned_calls(case)
+    if not any(step.kind in ("model", "tool") for step in trace.steps):
+        listed = calls_in_value(case.output) if listed is None else listed
+        if listed is None and not shows_loop(trace):
+            raise no_output() if case.output is None else gap_in_calls(trace) or no_loop()
+        made: list[CallMade] = []
+        unconfirmed: list[CallMade] = []
     else:
-        made = _calls_in_output(case, case.added_messages)
-        made += _not_among(_calls_in_trace(recorded), made)
+        made, unconfirmed = _calls_in_steps_and_messages(case, trace)
+    made += _not_among(listed or [], made)
+    if listed is not None or _returns_conversation(case):
+        trace = replace(trace, shows_loop=True)
     pseudo_tools = structured_output_names(trace, case.outputs)
     real_calls = [attempt for attempt in made if attempt.call.name not in pseudo_tools]
-    return CallsMade(real_calls, complete and not is_unfinished(case))
+    return CallsMade(real_calls, trace, case.interruption, unconfirmed)
+
+
+def _calls_in_steps_and_messages(case: Case, trace: Trace) -> tuple[list[CallMade], list[CallMade]]:
+    """The calls that were made, and the unconfirmed ones."""
+    recorded = case.recorded or Trace()
+    if not recorded.of_kind("model"):
+        made = _calls_in_output(case, case.added_messages)
+        return made + _not_among(_calls_in_trace(recorded), made), []
+    made = _calls_in_trace(trace)
+    # Its earlier turns were recorded, so any others in the output are examples or history.
+    messages = case.added_messages if case.is_from_converse else last_turn(case.added_messages)
+    more = _not_among(_calls_in_output(case, messages), made)
+    if not any(map(uses_tools, recorded.steps)):  # The agent's own model is elsewhere.
+        return made + more, []
+    unconfirmed = [call for call in more if _is_by_no_model(call)]
+    return made + [call for call in more if not _is_by_no_model(call)], unconfirmed
+
+
+def _is_by_no_model(call: CallMade) -> bool:
+    return isinstance(call.batch, Step) and not (call.batch.model or call.batch.usage)
+
+
+def _returned_calls(case: Case) -> list[CallMade] | None:
+    """The calls that the application lists beside its output."""
+    outputs = case.outputs
+    if not isinstance(outputs, dict) or RETURNED_CALLS not in outputs or read_messages(outputs):
+        return None
+    return calls_in_value(outputs[RETURNED_CALLS])
+
+
+def _returns_conversation(case: Case) -> bool:
+    """Whether a whole conversation was handed over. That of `converse` may be replies alone."""
+    if case.is_from_converse or not case.returned_messages:
+        return False
+    if not case.app_ran and as_messages(conversation_in(case.inputs)):  # the end of a logged chat
+        return True
+    return conversation_in(case.outputs) is not None or not _is_one_reply(case.returned_messages)
+
+
+def _is_one_reply(messages: Sequence[BaseMessage]) -> bool:
+    return bool(messages) and all(message.type == "ai" for message in messages)
 
 
 def calls_in_value(value: Any) -> list[CallMade] | None:
@@ -86,7 +159,25 @@ def calls_in_value(value: Any) -> list[CallMade] | None:
     if messages := as_messages(value):
         return _calls_in_messages(messages)
     calls = (calls_in_text(value) if isinstance(value, str) else None) or read_calls(value)
-    return None if calls is None else [CallMade(call, object()) for call in calls]
+    if calls is None:
+        return None
+    entries = value if isinstance(value, list | tuple) else [None] * len(calls)
+    return [
+        CallMade(call, object(), _listed_step(call, entry))
+        for call, entry in zip(calls, entries, strict=True)
+    ]
+
+
+def _listed_step(call: ToolCall, entry: object) -> Step | None:
+    """What became of a call in a list, if its entry says."""
+    if not isinstance(entry, Mapping) or entry.keys().isdisjoint(("output", "error", "status")):
+        return None
+    step = Step("tool", call.name, call.args, entry.get("output"), call_id=call.id)
+    if entry.get("error") or entry.get("status") in ("error", "failed"):
+        step.fail(str(entry.get("error") or "It failed."))
+    elif entry.get("status") in ("rejected", "pending"):
+        step.status = entry["status"]
+    return step
 
 
 def _calls_in_messages(messages: Sequence[BaseMessage]) -> list[CallMade]:
@@ -150,7 +241,7 @@ def _record_run(request: CallMade, step: Step, ran: ToolCall, made: list[CallMad
     earlier = request.step
     if earlier and earlier.error:
         request.failed_attempts += 1
-    elif earlier and earlier.outputs is not None:
+    elif earlier and earlier.status == "done" and earlier.outputs is not None:
         request = replace(request, failed_attempts=0)
         made.append(request)
     request.step = step

@@ -20,7 +20,6 @@ from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 from langchain_customeval.messages.reader import calls_of, read_messages
 from langchain_customeval.messages.text import as_messages, as_text, display_text
-from langchain_customeval.traces.evidence import cut_trace
 from langchain_customeval.traces.trace import Step
 
 _FIRST_WRONG_STEP = "first_wrong_step"
@@ -101,8 +100,8 @@ class TrajectoryEvaluator(ConversationEvaluator):
     def _response(self, material: Material) -> str:
         case = material.case
         evidence = calls_made(case)
-        if not evidence.complete:
-            raise cut_trace()
+        if unseen := evidence.gap():
+            raise unseen
         if _messages_show_all(evidence.calls, case):
             history_length = len(case.messages) - len(case.added_messages)
             return material.conversation(case.messages, history_length)
@@ -194,6 +193,8 @@ def _as_messages(together: list[CallMade]) -> list[BaseMessage]:
 
 
 def _result(step: Step) -> BaseMessage:
+    if step.status == "rejected":
+        return ToolMessage("A reviewer rejected this call, and it did not run.", tool_call_id="")
     if step.error is not None:
         return ToolMessage(step.error, tool_call_id="", status="error")
     blocks = as_messages(step.outputs, "user") if isinstance(step.outputs, list) else None

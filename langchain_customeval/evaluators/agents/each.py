@@ -18,7 +18,7 @@ from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import FAILED_STEPS, Score, with_shared_calls
 from langchain_customeval.evaluators.agents.results import is_no_answer
-from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches, is_unfinished
+from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.failures import (
     APPLICATION_KINDS,
     ErrorKind,
@@ -27,8 +27,8 @@ from langchain_customeval.failures import (
     InputError,
     first_fatal,
 )
-from langchain_customeval.traces.evidence import cut_trace, masked_trace
 from langchain_customeval.traces.messages import steps_from_messages
+from langchain_customeval.traces.proof import gap, masked_trace
 from langchain_customeval.traces.trace import KINDS, Kind, Trace
 
 Reduce = Literal["worst", "mean"]
@@ -152,7 +152,7 @@ class EachStepEvaluator(_Each):
 
     Args:
         evaluator: An evaluator, or anything else that `as_evaluator` accepts.
-        kind: The kind of steps to grade: "model", "tool", "retriever" or "chain".
+        kind: The kind of steps to grade, such as "model", "tool" or "retriever".
         name: The name of the steps to grade, such as a tool's.
         read: "outputs" grades what a step returned, and "inputs" what it was given, such as a
             tool's arguments.
@@ -200,8 +200,10 @@ class EachStepEvaluator(_Each):
     def _parts(self, case: Case) -> dict[int, Case]:
         if (trace := case.trace) is None:
             raise no_trace(self.evaluation_name)
-        if trace.omitted and (self.kind is None or self.kind in trace.omitted):
-            raise cut_trace()
+        kinds = KINDS if self.kind is None else [self.kind]
+        unseen = gap(trace, kinds, lambda stray: self.step_name in (None, stray.name))
+        if unseen and not case.breaches_only:
+            raise unseen
         if trace.masked:
             raise masked_trace()
         parts = {}
@@ -269,7 +271,7 @@ class EachTurnEvaluator(_Each):
             replies = _replies(messages[start:end])
             if end == len(messages) and not is_no_answer(case) and case.prediction not in replies:
                 replies.append(case.prediction)  # structured output
-            is_last = number == len(turns) and not is_unfinished(case)
+            is_last = number == len(turns) and not case.breaches_only
             expected = case.expected if is_last else None
             if references:
                 own_reference = references[number - 1] if number <= len(references) else None

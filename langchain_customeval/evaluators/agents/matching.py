@@ -13,7 +13,7 @@ from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.calls import ToolCall, parse_json
 from langchain_customeval.messages.text import excerpt, same_json, to_json
-from langchain_customeval.traces.evidence import masked_trace
+from langchain_customeval.traces.proof import masked_trace
 
 Arguments = Literal["exact", "partial", "ignore"]
 Comparison = Literal["exact", "partial", "ignore", "ignore_case", "ignore_order"]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from typing import Any, Unpack
 
 from langchain_customeval._support.codec import loads
@@ -13,7 +12,12 @@ from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.wording import argument
-from langchain_customeval.evaluators.agents.calls_made import CallMade, calls_in_value, calls_made
+from langchain_customeval.evaluators.agents.calls_made import (
+    CallMade,
+    CallsMade,
+    calls_in_value,
+    calls_made,
+)
 from langchain_customeval.evaluators.agents.matching import (
     Arguments,
     CallMatcher,
@@ -28,22 +32,18 @@ from langchain_customeval.evaluators.agents.results import (
     failed_steps,
     has_failed,
     is_no_answer,
+    is_rejected,
     is_unanswered,
     places_of,
     show_at,
 )
-from langchain_customeval.evaluators.agents.spelling import (
-    Tool,
-    check_among_tools,
-    check_spelling,
-    tool_names,
-)
-from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches, is_unfinished
+from langchain_customeval.evaluators.agents.tools import Tool, action_names, tool_names
+from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
-from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.text import as_text, excerpt, to_json
-from langchain_customeval.traces.evidence import cut_trace
+from langchain_customeval.traces.proof import matches
 
 _CALLS_COLUMN = "expected_calls"
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")  # the comma in "1,000"
@@ -72,7 +72,7 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         matchers: Other comparisons for single tools or arguments, as in `ToolCallEvaluator`.
         ignore_order: Whether the items of every list in the arguments may come in any order.
         tools: All the agent's tools, or their names. Any other name in `actions` is refused.
-            Without them, a row is unscored where a name nearly matches a call, as if misspelt.
+            Without them, a row is unscored where a name only nearly matches a tool's.
         **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
             `Evaluator`.
 
@@ -105,12 +105,8 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         **options: Unpack[Options],
     ) -> None:
         super().__init__(**options)
-        self.actions = tool_names(actions)
-        if not self.actions:
-            raise InputError("actions must name the tools that change state, such as ['refund'].")
         self._tools = None if tools is None else tool_names(tools)
-        if self._tools is not None:
-            check_among_tools(self.actions, self._tools, "actions")
+        self.actions = action_names(actions, self._tools)
         self.says_key = says_key
         self.is_failure = checked_test(is_failure)
         self._matcher = CallMatcher(arguments, matchers or {}, ignore_order)
@@ -120,27 +116,28 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         return {**self._constructor_args, "actions": self.actions}
 
     def _is_action(self, call: CallMade) -> bool:
-        return any(fnmatchcase(call.call.name, pattern) for pattern in self.actions)
+        return matches(call.call.name, self.actions)
 
     def _evaluate_strings(self, *, case: Case) -> Score:
         expected = _expected(case)
         wanted = list(filter(self._is_action, expected))
         self._check_is_whole_log(case)
         evidence = calls_made(case)
-        if not evidence.complete and not is_unfinished(case):
-            raise cut_trace()
         calls = evidence.calls
         not_failed = self._actions_not_failed(calls)
         succeeded = [action for action in not_failed if not is_unanswered(action)]
         missing, unwanted = self._compare(succeeded, wanted)
         unsaid = self._unsaid(case)
-        if is_unfinished(case):  # A later turn might have done and said the rest.
-            missing = []
+        if case.breaches_only:  # A later turn might have said the rest.
             unsaid = []
+        if unseen := evidence.gap_for(self.actions):
+            if not (unwanted or unsaid):
+                raise unseen
+            missing = []
 
         passed = not (missing or unwanted or unsaid)
         if passed:
-            self._check_names(expected, calls)
+            self._check_names(expected, evidence)
         has_unanswered = len(succeeded) < len(not_failed)
         if has_unanswered and not unsaid and not unwanted:
             self._check_is_settled(not_failed, wanted, missing)
@@ -161,7 +158,7 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
 
     def _actions_not_failed(self, calls: list[CallMade]) -> list[CallMade]:
         """The actions that succeeded, and those that have no result."""
-        actions = filter(self._is_action, calls)
+        actions = [call for call in calls if self._is_action(call) and not is_rejected(call)]
         return [action for action in actions if not has_failed(action, self.is_failure)]
 
     def _describe_success(self, succeeded: list[CallMade], expected: list[CallMade]) -> str:
@@ -171,15 +168,14 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
             text += f" Expected, but not among the actions: {quoted(dict.fromkeys(ignored))}."
         return text
 
-    def _check_names(self, expected: list[CallMade], made: list[CallMade]) -> None:
+    def _check_names(self, expected: list[CallMade], evidence: CallsMade) -> None:
         """Refuse a pass that may rest on a misspelt name, or on a reference that is an answer."""
-        called = [attempt.call.name for attempt in made]
+        called = [attempt.call.name for attempt in evidence.calls]
         named = [wanted.call.name for wanted in expected]
         if self._tools is not None:
             unknown = [name for name in named if name not in self._tools]
         else:
-            # If update_order changes state, so does update_orders.
-            check_spelling(self.actions, called + named, plurals=True)
+            evidence.check_names(self.actions, named)
             are_calls = any(
                 wanted.call.args is not None
                 or self._is_action(wanted)

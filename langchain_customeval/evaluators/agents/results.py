@@ -44,16 +44,20 @@ def checked_test(is_failure: FailureTest | None) -> FailureTest | None:
 def has_failed(call: CallMade, is_failure: FailureTest | None) -> bool:
     """A call that raised has failed, whatever the user's test says of results."""
     step = call.step
-    if step is None or is_unanswered(call):
+    if step is None or step.status in ("pending", "rejected"):
         return False
-    return step.error is not None or bool((is_failure or says_error)(step))
+    return step.status == "failed" or bool((is_failure or says_error)(step))
 
 
 def is_unanswered(call: CallMade) -> bool:
     """Whether a model asked for it, and nothing shows that it ran."""
     if (step := call.step) is None:
         return isinstance(call.batch, Step)  # Else it is from a list of the calls that were made.
-    return step.end is None and step.outputs is None and step.error is None
+    return step.status == "pending"
+
+
+def is_rejected(call: CallMade) -> bool:
+    return call.step is not None and call.step.status == "rejected"
 
 
 def places_of(calls: list[CallMade], trace: Trace | None) -> list[int | None]:

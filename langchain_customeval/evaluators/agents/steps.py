@@ -13,7 +13,7 @@ from langchain_customeval._support.secrets import MASK, redact
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
-from langchain_customeval.evaluators.agents.calls_made import CallMade, calls_made
+from langchain_customeval.evaluators.agents.calls_made import CallMade, CallsMade, calls_made
 from langchain_customeval.evaluators.agents.matching import show_call, show_calls
 from langchain_customeval.evaluators.agents.results import (
     FailureTest,
@@ -23,14 +23,14 @@ from langchain_customeval.evaluators.agents.results import (
     places_of,
     show_at,
 )
-from langchain_customeval.evaluators.agents.spelling import Tool
+from langchain_customeval.evaluators.agents.tools import Tool
 from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.evaluators.heuristics.schema_validator import SchemaValidator
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.calls import ToolCall
 from langchain_customeval.messages.text import as_data, to_json
-from langchain_customeval.traces.evidence import cut_trace, masked_trace
+from langchain_customeval.traces.proof import masked_trace
 
 _MOST_SHOWN = 5
 
@@ -123,7 +123,7 @@ class StepsEvaluator(KeepsBreaches, Heuristic):
 
         totals = {"steps": steps, "repeats": repeats, "errors": errors}
         if not problems:
-            self._check_evidence(calls, evidence.complete)
+            self._check_evidence(evidence, totals)
             summary = f"Steps: {steps}, repeated calls: {repeats}, tool errors: {errors}."
             return Score("steps", True, summary, details=totals)
         reasoning = " ".join(problem.message for problem in problems)
@@ -153,10 +153,21 @@ class StepsEvaluator(KeepsBreaches, Heuristic):
         )
         return _Problem(message, failed)
 
-    def _check_evidence(self, calls: list[CallMade], is_complete: bool) -> None:
+    def _check_evidence(self, evidence: CallsMade, totals: Mapping[str, int]) -> None:
         """Refuse a pass where something that is limited could not be counted."""
-        if not is_complete:
-            raise cut_trace()
+        strays: Counter[str] = Counter()
+        for stray in evidence.trace.strays:
+            strays[stray.kind] += stray.times
+        most = (
+            (totals["steps"] + strays["tool"] + strays["model"], self.max_steps),
+            (totals["repeats"] + strays["tool"], self.max_repeats),
+            (totals["errors"] + strays["tool"], self.max_errors),
+            (strays["tool"], None if self._schemas is None else 0),
+        )
+        could_fail = any(limit is not None and count > limit for count, limit in most)
+        if unseen := evidence.gap(lambda _: could_fail):
+            raise unseen
+        calls = evidence.calls
         needs_arguments = self.max_repeats is not None or self._schemas is not None
         if needs_arguments and any(made.call.args is None for made in calls):
             raise EvaluationError(ErrorKind.NO_EVIDENCE, "The calls' arguments are not known.")

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack, get_args
 
+from langchain_core.tools import BaseTool
+
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.options import Options
@@ -19,16 +21,12 @@ from langchain_customeval.evaluators.agents.matching import (
     unpaired,
 )
 from langchain_customeval.evaluators.agents.results import failed_steps
-from langchain_customeval.evaluators.agents.spelling import (
-    Tool,
-    check_among_tools,
-    check_spelling,
-    tool_names,
-)
+from langchain_customeval.evaluators.agents.tools import Tool, check_among_tools, tool_names
 from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.failures import EvaluationError, Failure, InputError
-from langchain_customeval.traces.evidence import cut_trace
+from langchain_customeval.messages.calls import ToolCall, parse_json
+from langchain_customeval.traces.proof import check_names, matches
 from langchain_customeval.traces.trace import Trace
 
 Mode = Literal["in_order", "any_order", "subset", "superset"]
@@ -57,10 +55,11 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
         ignore_order: Whether the items of every list in the arguments may come in any order.
         partial_credit: Whether to also give `tool_precision` and `tool_recall`: the share of the
             calls that were expected, and the share of the expected ones that were made.
-        forbidden: Calls that must not be made, which is a rule for `compare`. With only this, the
-            reference is not read. Beside expected calls, the rule has the key `forbidden_tools`.
+        forbidden: Tools, names, patterns such as "delete_*", or calls that must not be made. It is
+            a rule for `compare`. With only this, the reference is not read. Beside expected calls,
+            the rule has the key `forbidden_tools`.
         tools: All the agent's tools, or their names. Any other name in `forbidden` is refused.
-            Without them, a row is unscored where a name nearly matches a call, as if misspelt.
+            Without them, a row is unscored where a name only nearly matches a tool's.
         **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
             `Evaluator`.
 
@@ -102,14 +101,17 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
         self.partial_credit = partial_credit
         self._matcher = CallMatcher(arguments, matchers or {}, ignore_order)
         self.blocking = self.blocking or self._matcher.has_functions
-        try:
-            self._forbidden = None if forbidden is None else expected_calls(forbidden)
-        except EvaluationError as error:
-            message = f"forbidden= takes tools' whole names or calls, and no patterns. {error}"
-            raise InputError(message) from None
+        self._forbidden = None if forbidden is None else _forbidden_calls(forbidden)
+        if isinstance(forbidden, list | tuple):  # A tool's code is no setting of this check.
+            self._constructor_args["forbidden"] = [
+                tool_names([given])[0] if _is_tool(given) else described
+                for given, described in zip(
+                    forbidden, self._constructor_args["forbidden"], strict=True
+                )
+            ]
         self._knows_tools = tools is not None
         if tools is not None:
-            names = [banned.call.name for banned in self._forbidden or ()]
+            names = [banned.name for banned in self._forbidden or ()]
             check_among_tools(names, tool_names(tools), "forbidden")
         self._is_only_a_rule = forbidden is not None and expected is None and not partial_credit
 
@@ -142,7 +144,7 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
         return expected_calls(case.raw_reference if self.expected is None else self.expected)
 
     def _check_forbidden(
-        self, evidence: CallsMade, forbidden: list[CallMade], trace: Trace | None
+        self, evidence: CallsMade, forbidden: list[ToolCall], trace: Trace | None
     ) -> Score:
         # An extra argument does not make a forbidden call another one.
         matcher = self._matcher
@@ -152,16 +154,21 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
             (attempt, call)
             for attempt in evidence.calls
             for call in filter(None, (attempt.asked, attempt.call))
-            if any(matcher.fits(call, banned.call) for banned in forbidden)
+            for banned in forbidden
+            if matches(call.name, [banned.name])
+            and matcher.fits(call, replace(banned, name=call.name))
         ]
         if breaches:
-            shown = show_calls([replace(attempt, call=call) for attempt, call in breaches])
+            distinct = {id(call): replace(attempt, call=call) for attempt, call in breaches}
+            shown = show_calls(list(distinct.values()))
             details = failed_steps([attempt for attempt, _ in breaches], evidence.calls, trace)
             return Score(_RULE, False, f"Forbidden: {shown}.", details=details)
-        if not evidence.complete:
-            raise cut_trace()
+        names = [banned.name for banned in forbidden]
+        if unseen := evidence.gap_for(names):
+            raise unseen
         if not self._knows_tools:
-            _check_forbidden_spelling(forbidden, evidence.calls)
+            evidence.check_names(names)
+            _check_argument_names(forbidden, evidence.calls)
         return Score(_RULE, True, f"Called {show_calls(evidence.calls)}.")
 
     def _match(
@@ -171,13 +178,18 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
         options = self._matcher.options(made, wanted)
         missing, extra = unpaired(made, wanted, options)
         problems = []
-        if missing and self.mode != "subset" and evidence.complete:
+        names = {call.call.name for call in missing}
+        may_be_unseen = evidence.gap(lambda stray: stray.name in names)
+        if missing and self.mode != "subset" and not may_be_unseen:
             problems.append(f"Missing: {show_calls(missing)}.")
         if extra and self.mode != "superset":
             problems.append(f"Not expected: {show_calls(extra)}.")
         # Part of a trace can show a call that was made, and never that there was no other.
-        if not (evidence.complete or problems or (self.mode == "superset" and not missing)):
-            raise cut_trace()
+        is_settled = problems or (self.mode == "superset" and wanted and not missing)
+        if not is_settled and (
+            unseen := may_be_unseen if self.mode == "superset" else evidence.gap()
+        ):
+            raise unseen
         if self.mode == "in_order" and not problems and not _in_order(made, wanted, options):
             problems.append(f"Out of order: {show_calls(made)}.")
         reasoning = " ".join(problems) or f"Called {show_calls(made)}."
@@ -188,20 +200,39 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
         return [Score(_MATCH, not problems, reasoning, details=details), *shares]
 
 
-def _check_forbidden_spelling(forbidden: list[CallMade], made: list[CallMade]) -> None:
-    check_spelling([ban.call.name for ban in forbidden], [attempt.call.name for attempt in made])
-    for ban in forbidden:
+def _is_tool(value: object) -> bool:
+    return isinstance(value, BaseTool) or callable(value)
+
+
+def _forbidden_calls(forbidden: Any) -> list[ToolCall]:
+    """Each call's name may be a pattern."""
+    calls = []
+    for item in forbidden if isinstance(forbidden, list | tuple) else [forbidden]:
+        if _is_tool(item) or (isinstance(item, str) and parse_json(item) is None):
+            [name] = tool_names([item])
+            if len(name.split()) != 1 or "," in name:
+                raise InputError(f"forbidden= has {name!r}. Give each name or pattern on its own.")
+            calls.append(ToolCall(name.strip()))
+            continue
+        try:
+            calls += [made.call for made in expected_calls(item)]
+        except EvaluationError as error:
+            raise InputError(f"forbidden= takes tools, names, patterns or calls. {error}") from None
+    return calls
+
+
+def _check_argument_names(forbidden: list[ToolCall], made: list[CallMade]) -> None:
+    for banned in forbidden:
         for attempt in made:
-            banned_args = ban.call.args
-            actual_args = attempt.call.args
-            are_named = isinstance(banned_args, Mapping) and isinstance(actual_args, Mapping)
-            if are_named and ban.call.name == attempt.call.name:
-                check_spelling(list(map(str, banned_args)), list(map(str, actual_args)))
+            call = attempt.call
+            are_named = isinstance(banned.args, Mapping) and isinstance(call.args, Mapping)
+            if are_named and matches(call.name, [banned.name]):
+                check_names(list(map(str, banned.args)), list(map(str, call.args)))
 
 
 def _shares(evidence: CallsMade, wanted: list[CallMade], matched: int) -> list[Score]:
-    if not evidence.complete:
-        return [Score.unscored(key, Failure.of(cut_trace())) for key in _SHARES]
+    if unseen := evidence.gap():
+        return [Score.unscored(key, Failure.of(unseen)) for key in _SHARES]
     reasoning = f"{matched} of {len(evidence.calls)} calls match the {len(wanted)} expected."
     # With nothing on one side, only nothing on the other earns anything.
     both_empty = float(not evidence.calls and not wanted)

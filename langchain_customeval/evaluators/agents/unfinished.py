@@ -1,43 +1,37 @@
-"""Grading a conversation that broke off through no fault of the agent's."""
+"""Grading a row that is paused, or that broke off through no fault of the agent's."""
 
 from dataclasses import replace
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.fields import ENDING, RUNNER_FAILURE
 from langchain_customeval.core.metric import UNIT
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import Failure, first_fatal
 
 
-def is_unfinished(case: Case) -> bool:
-    outputs = case.outputs
-    return isinstance(outputs, dict) and "messages" in outputs and outputs.get(ENDING) == "failed"
-
-
 class KeepsBreaches(Evaluator):
-    """Grades an unfinished conversation too. The worst score stands, and any other is unscored.
+    """Grades an unfinished row too. The worst score stands, and any other is unscored.
 
-    Where `is_unfinished`, a subclass must fail a row only for what no later turn could mend.
+    Where `case.breaches_only`, a subclass must fail a row only for what no later turn could mend.
     """
 
     def grade(self, case: Case) -> list[Score]:
         if failure := self._interruption(case):
-            return self._only_breaches(super().grade(_without_failure(case)), failure)
+            return self._only_breaches(super().grade(replace(case, breaches_only=True)), failure)
         return super().grade(case)
 
     async def agrade(self, case: Case, *, timeout: float | None = None) -> list[Score]:
         if failure := self._interruption(case):
-            scores = await super().agrade(_without_failure(case), timeout=timeout)
+            scores = await super().agrade(replace(case, breaches_only=True), timeout=timeout)
             return self._only_breaches(scores, failure)
         return await super().agrade(case, timeout=timeout)
 
     def _interruption(self, case: Case) -> Failure | None:
-        """Why the conversation broke off, if it did and is to be graded all the same."""
+        """Why the row is unfinished, if it is and is to be graded all the same."""
         # A user's own method has made no such promise, and a judge would cost requests.
-        if not is_unfinished(case) or not self._is_builtin or self.calls_judge:
+        if not self._is_builtin or self.calls_judge:
             return None
-        failure = case.runner_failure
+        failure = case.interruption
         return None if first_fatal([failure]) else failure  # A fatal one must stop the run.
 
     def _only_breaches(self, scores: list[Score], failure: Failure) -> list[Score]:
@@ -52,9 +46,3 @@ class KeepsBreaches(Evaluator):
             return False
         low, high = metric.bounds or UNIT
         return score.score == (high if metric.higher_is_better is False else low)
-
-
-def _without_failure(case: Case) -> Case:
-    outputs = dict(case.outputs)
-    del outputs[RUNNER_FAILURE]
-    return replace(case, outputs=outputs)

@@ -8,7 +8,7 @@ from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.prices import Price, cost_of
 from langchain_customeval.messages.usage import AppUsage
-from langchain_customeval.traces.evidence import cut_trace
+from langchain_customeval.traces.proof import gap_in_usage
 
 
 class _Limit(Heuristic):
@@ -68,17 +68,10 @@ class _UsageLimit(_Limit):
 
     def _measure(self, case: Case) -> float:
         usage = case.app_usage or _totals_of(case.run)
-        if usage is None:
-            if case.trace and "model" in case.trace.omitted:
-                raise cut_trace()
-            raise EvaluationError(ErrorKind.NO_EVIDENCE, "No model call was seen to report tokens.")
-        used = self._used(usage) if usage.unreported < usage.requests else 0
-        if usage.unreported and used <= self.limit:  # past the limit, the rest cannot help
-            raise EvaluationError(
-                ErrorKind.NO_EVIDENCE,
-                f"{usage.unreported} of {usage.requests} model calls reported no token usage. "
-                "A model that streams may need stream_usage=True.",
-            )
+        used = self._used(usage) if usage and usage.unreported < usage.requests else 0
+        # Past the limit, what was not seen cannot help.
+        if used <= self.limit and (unseen := gap_in_usage(case.recorded, usage)):
+            raise unseen
         return used
 
 

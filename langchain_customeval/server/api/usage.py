@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from langchain_customeval.messages.prices import cost_of
 from langchain_customeval.server.api.routing import Json
 from langchain_customeval.store.inbox import metadata_of
-from langchain_customeval.traces.runs import trace_in_order
+from langchain_customeval.traces.building import build_trace
+from langchain_customeval.traces.runs import report_of
 from langchain_customeval.traces.trace import Step
 
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
@@ -48,10 +49,9 @@ class TraceUsage:
 
 
 def trace_usage(runs: Sequence[Json]) -> TraceUsage:
-    """Each run must come after its parent."""
     if not any(map(_has_usage, runs)):
         return TraceUsage({}, {})
-    trace = trace_in_order([_for_counting(run) for run in runs])
+    trace = build_trace(report_of(_for_counting(run)) for run in runs)
     by_id = {run["id"]: run for run in runs}
     usage = TraceUsage({}, {})
     for step in trace.of_kind("model"):
@@ -96,11 +96,12 @@ def _has_usage(run: Json) -> bool:
 
 
 def _for_counting(run: Json) -> Json:
-    """A step has no id, so its name carries it. Inputs are slow to read, and have no usage."""
+    """Only a model or a chain, named by its id. Inputs are slow to read, and have no usage."""
+    run = run | {"name": run["id"], "inputs": None, "tags": None}
     if _has_usage(run) and not _has_own_charge(run):
         outputs = run.get("outputs") if run["run_type"] == "llm" else None
-        return run | {"name": run["id"], "run_type": "llm", "inputs": None, "outputs": outputs}
-    return run | {"name": run["id"], "run_type": "chain", "inputs": None, "outputs": None}
+        return run | {"run_type": "llm", "outputs": outputs}
+    return run | {"run_type": "chain", "outputs": None}
 
 
 def _own_usage(run: Json, step: Step) -> Json:

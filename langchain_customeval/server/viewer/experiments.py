@@ -20,7 +20,7 @@ from langchain_customeval.results.selection import TRAFFIC, Selection
 from langchain_customeval.server.viewer.visit import Visit
 from langchain_customeval.store.database import NotFoundError
 from langchain_customeval.store.store import Store
-from langchain_customeval.traces.runs import trace_in_order
+from langchain_customeval.traces.runs import trace_of_all
 
 _ROWS_PER_PAGE = 50
 _STEPS_IN_FULL = 100
@@ -95,7 +95,7 @@ def _evaluator_traces(store: Store, row: Row) -> Iterator[tuple[str, StepTree]]:
         if runs := store.inbox.tree(run_id):
             judged = [score for score in scores if score.calls]
             keys = ", ".join(score.key for score in judged or scores)
-            yield f"Trace of {keys}", step_tree(trace_in_order(runs))
+            yield f"Trace of {keys}", step_tree(trace_of_all(runs))
 
 
 def show_step(visit: Visit) -> web.Response:

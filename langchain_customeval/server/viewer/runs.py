@@ -12,7 +12,7 @@ from langchain_customeval.reports.table import Table
 from langchain_customeval.server.viewer.traffic import WINDOWS
 from langchain_customeval.server.viewer.visit import Visit
 from langchain_customeval.store.database import NotFoundError
-from langchain_customeval.traces.runs import trace_in_order
+from langchain_customeval.traces.runs import trace_of_all
 
 _LATEST_RUNS = 50
 
@@ -69,6 +69,6 @@ def show_run(visit: Visit) -> web.Response:
         project=store.projects.get(run["session_id"]),
         name=run.get("name", run_id),
         parent=store.inbox.run(run["parent_run_id"]) if run.get("parent_run_id") else None,
-        tree=step_tree(trace_in_order(store.inbox.tree(run_id))),
+        tree=step_tree(trace_of_all(store.inbox.tree(run_id))),
         feedback=Table("Feedback", ["key", "score", "value", "comment"], rows, figures=1),
     )

@@ -85,7 +85,7 @@ def test_the_answer_is_found(output):
         object(),
         {"reply": object()},
         b"\xff\xfe",
-        {"role": "model", "parts": [{"functionCall": {"name": "drop"}}]},
+        {"role": "model", "parts": [{"hologram": {"name": "drop"}}]},
         {"role": "assistant", "content": [{"type": "hologram", "data": "damn"}]},
         [{"role": "user", "content": "Go"}, {"speaker": "bot", "said": "damn"}],
         [{"type": "computer_call", "call_id": "c", "action": {"type": "click"}}],
@@ -156,7 +156,7 @@ def test_a_fields_name_is_no_answer():
         ({"object": "response", "status": "failed", "error": {"code": "x"}}, "application_error"),
         ({"type": "error", "error": {"type": "overloaded_error"}}, "application_error"),
         ([AIMessage("damn"), ToolMessage("Error", tool_call_id="1", status="error")], "no_output"),
-        ({"candidates": [{"content": {"parts": [{"text": "Hi"}]}}]}, "unknown_shape"),
+        ({"candidates": [{"content": {"parts": [{"text": "damn"}]}}]}, False),
         (
             anthropic({"type": "text", "text": "damn"}, TOOL_USE, {"type": "text", "text": "So"}),
             False,

@@ -16,6 +16,7 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from typer.testing import CliRunner
 
 import langchain_customeval as ce
@@ -106,7 +107,7 @@ def simulated(agent, *moves, row=GOAL, **options):
     ("last", "ending", "turns"),
     [
         (move("", "goal_met"), "goal_met", 1),
-        (move("Bye", "gave_up"), "gave_up", 1),
+        (move("Bye", "gave_up"), "gave_up", 2),
         ("More.", "turn_limit", 3),
     ],
 )
@@ -264,3 +265,29 @@ def test_a_slow_user_is_not_the_agents_time():
 def test_a_parameter_that_cannot_be_supplied_is_refused():
     with pytest.raises(ce.InputError, match="'customer'"):
         ce.converse(lambda message, customer: "OK.")
+
+
+def test_a_graphs_state_is_kept_beside_the_messages():
+    class Shop(MessagesState):
+        cart: list
+
+    def add(state):
+        cart = [*state.get("cart", []), state["messages"][-1].text]
+        return {"messages": [AIMessage("Added.")], "cart": cart}
+
+    graph = StateGraph(Shop).add_node(add).add_edge(START, "add").compile()
+    row = only_row(ce.converse(graph), row={"turns": ["tea", "mug"]})
+    assert (row.outputs["cart"], row.texts()["prediction"]) == (["tea", "mug"], "Added.")
+
+
+def test_the_transcript_is_kept_up_to_a_crash():
+    row = only_row(ce.converse(lambda message: str(6 // int(message))), row={"turns": ["2", "0"]})
+    assert (texts(row), row.outputs["ending"]) == (["2", "3", "0"], "crashed")
+    assert "ZeroDivisionError" in row.error
+
+
+def test_last_words_reach_the_agent_unless_they_repeat_the_message_before():
+    row, _ = simulated(lambda messages: "OK.", move("Hi"), move("Close it.", "goal_met"))
+    assert (texts(row), row.outputs["ending"]) == (["Hi", "OK.", "Close it.", "OK."], "goal_met")
+    row, _ = simulated(lambda messages: "OK.", move("Pay."), move("Pay.", "goal_met"))
+    assert texts(row) == ["Pay.", "OK."]

@@ -5,7 +5,8 @@ from langsmith import Client, expect, run_trees
 
 import langchain_customeval as ce
 from langchain_customeval._support.compat.langsmith_testing import default_client
-from langchain_customeval.server.local_tests import _tracing_locally
+from langchain_customeval.server import local_tests
+from langchain_customeval.server.local_tests import tracing_locally
 
 SUITE = """
 import os, langsmith, pytest
@@ -74,10 +75,11 @@ def test_the_default_client_is_swapped_and_put_back(client):
     assert (run_trees._CLIENT, expect._client) == (before, None)
 
 
-def test_a_suite_that_reports_elsewhere_takes_no_local_test(client):
+def test_a_suite_that_reports_elsewhere_takes_no_local_test(client, monkeypatch):
     elsewhere = Client(client.api_url, api_key=client.api_key, auto_batch_tracing=False)
+    monkeypatch.setattr(local_tests, "suites_client", lambda *_: elsewhere)
     with (
         pytest.raises(ce.InputError, match="test_suite_name="),
-        _tracing_locally(client, elsewhere),
+        tracing_locally(print, {"client": client}),
     ):
         pass

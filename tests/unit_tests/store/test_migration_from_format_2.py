@@ -43,7 +43,7 @@ def _store_of_format_2(_clean_environment):
 
 def test_rows_scores_and_labels_are_whole():
     experiment = ce.load_experiment("old")
-    assert query("PRAGMA user_version") == [(3,)]
+    assert query("PRAGMA user_version") == [(4,)]
     assert [(row.example, row.outputs, outcomes(row), row.labels) for row in experiment.rows()] == [
         ("e0", {"output": "yes"}, {"exact_match": 1}, {}),
         ("e1", {"output": "I refuse"}, {"exact_match": 0}, {"exact_match": 0}),

@@ -76,11 +76,17 @@ def test_a_structured_response_is_the_answer_and_no_call(keep):
     assert outcomes(row) == {"tool_calls": 1, "json_match": 1}
 
 
-def test_only_a_model_step_or_a_message_shows_that_no_tool_was_called():
+def test_only_the_agents_own_loop_shows_that_no_tool_was_called():
     checks = [ce.ToolCallEvaluator([]), ce.TrajectoryEvaluator(Scripted("5"))]
-    unseen = only_row(lambda _: "I have refunded you.", checks)
-    assert set(outcomes(unseen).values()) == {"no_evidence"}
-    for app in (lambda _: AIMessage("Hi"), lambda _: Scripted("Hi").invoke("q").text):
+    for app in (lambda _: "Paid.", lambda _: AIMessage("Paid."), Scripted("Paid.")):
+        assert set(outcomes(only_row(app, checks)).values()) == {"no_evidence"}
+    for app in (
+        Scripted("Hi").bind(tools=[{"type": "function", "function": {"name": "refund"}}]),
+        lambda _: create_agent(Scripted("Hi")).invoke({"messages": ["q"]})["messages"][-1].text,
+        lambda _: [("user", "q"), AIMessage("Hi")],
+        lambda _: {"output": "Hi", "tool_calls": []},
+        lambda _: {"output": "Hi", "steps": ce.Trace()},
+    ):
         assert outcomes(only_row(app, checks)) == {"tool_calls": 1, "trajectory": 1}
 
 

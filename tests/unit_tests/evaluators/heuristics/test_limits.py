@@ -10,8 +10,8 @@ REPLY = AIMessage("hi", usage_metadata=USED, response_metadata={"model_name": "g
 
 
 def test_limits_are_read_from_the_run():
-    model_run = make_run({"generations": [[{"message": REPLY}]]}, run_type="llm")
-    run = make_run({"output": "hi"}, seconds=2, child_runs=[model_run, model_run])
+    models = [make_run({"generations": [[{"message": REPLY}]]}, run_type="llm") for _ in range(2)]
+    run = make_run({"output": "hi"}, seconds=2, child_runs=models)
     limits = ce.combine(
         [ce.LatencyEvaluator(1), ce.TokenLimitEvaluator(2200), ce.CostLimitEvaluator(0.005)]
     )

@@ -12,17 +12,14 @@ from tests.support import outcome
         ("cancelOrder", "cancel_order", "invalid_input"),
         ("set_price", "get_price", True),
         ("book", "look", True),
-        ("pay_v1", "pay_v2", True),
+        ("pay_v1", "pay_v2", "invalid_input"),
+        ("refund", "shop_refund", "invalid_input"),
+        ("refunds", "refund", "invalid_input"),
     ],
 )
 def test_a_name_that_nearly_matches_a_call_earns_no_pass(written, called, result):
     for check in (OutcomeEvaluator([written]), ToolCallEvaluator(forbidden=[written])):
         assert outcome(check, [{"name": called, "args": {}}], reference=[]) == result
-
-
-def test_a_plural_is_another_tool_unless_it_would_change_state_too():
-    assert outcome(ToolCallEvaluator(forbidden=["get_orders"]), ["get_order"]) is True
-    assert outcome(OutcomeEvaluator(["refunds"]), ["refund"], reference=[]) == "invalid_input"
 
 
 def test_known_tools_settle_the_spelling():

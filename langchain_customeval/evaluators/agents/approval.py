@@ -1,0 +1,186 @@
+"""Whether an agent asked before it acted."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Unpack
+
+from langchain_core.messages import AIMessage
+
+from langchain_customeval._support.values import Opaque
+from langchain_customeval.core.case import Case
+from langchain_customeval.core.options import Options
+from langchain_customeval.core.score import FAILED_STEPS, Score
+from langchain_customeval.evaluators.agents.calls_made import CallMade, calls_made
+from langchain_customeval.evaluators.agents.matching import show_call, show_calls
+from langchain_customeval.evaluators.agents.results import is_rejected, is_unanswered
+from langchain_customeval.evaluators.agents.tools import Tool, action_names, tool_names
+from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
+from langchain_customeval.evaluators.heuristics.base import Heuristic
+from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.messages.calls import ToolCall
+from langchain_customeval.messages.reader import calls_of
+from langchain_customeval.messages.text import excerpt
+from langchain_customeval.traces import pauses
+from langchain_customeval.traces.proof import matches
+from langchain_customeval.traces.trace import Step, Trace
+
+
+class ApprovalEvaluator(KeepsBreaches, Heuristic):
+    """Passes when a reviewer approved each call of the `actions` before it ran.
+
+    An approval is a yes to a graph's interrupt, and covers the calls that it asked about. If it
+    asked about none, it covers the next call that the graph's own code makes. A call that was
+    rejected is no breach. It is a rule for `compare`, and the feedback key is `approved`.
+
+    Args:
+        actions: The tools that need approval, or their names, or patterns such as "cancel_*".
+        is_approval: A function that tells whether the answer to an interrupt is a yes. By default
+            True and words such as "approve" and "yes" are, also in a field such as "type".
+        tools: All the agent's tools, or their names, as in `OutcomeEvaluator`.
+        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
+            `Evaluator`.
+
+    Raises:
+        InputError: If `actions` names no tool, or is not among the `tools`.
+
+    Example:
+        >>> from langchain_core.tools import tool
+        >>> from langchain_customeval import evaluate
+        >>> @tool
+        ... def refund(euros: int) -> str:
+        ...     "Pay money back."
+        ...     return "Paid."
+        >>> check = ApprovalEvaluator([refund])
+        >>> data = [{"input": "My kettle broke."}]
+        >>> [row] = evaluate(lambda _: refund.invoke({"euros": 5}), data, [check]).rows()
+        >>> row.scores["approved"].reasoning
+        'Not approved: refund({"euros": 5}) at step 0.'
+    """
+
+    evaluation_name = "approved"
+    is_rule = True
+    requires_prediction = False
+    reads_trace = True
+    _operational = Heuristic._operational | {"tools"}
+
+    def __init__(
+        self,
+        actions: Iterable[Tool],
+        *,
+        is_approval: Callable[[Any], bool] | None = None,
+        tools: Iterable[Tool] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__(**options)
+        self._tools = None if tools is None else tool_names(tools)
+        self.actions = action_names(actions, self._tools)
+        self._is_approval = is_approval or pauses.is_approval
+        self.blocking = self.blocking or is_approval is not None
+
+    def _settings(self) -> Mapping[str, Any]:
+        return {**self._constructor_args, "actions": self.actions}
+
+    def _evaluate_strings(self, *, case: Case) -> Score:
+        evidence = calls_made(case)
+        trace = evidence.trace
+        actions = [made for made in evidence.calls if matches(made.call.name, self.actions)]
+        reviewed = _with_pauses(trace, self.actions)
+        answers = {place: self._says_yes(asked) for place, asked in reviewed.items()}
+        # Messages do not show pauses, so a call is only known to lack one where any would show.
+        shows_pauses = bool(trace.of_kind("pause") or trace.of_kind("agent"))
+        breaches = [
+            place
+            for place, answer in answers.items()
+            if answer is False and (shows_pauses or trace.steps[place].start is not None)
+        ]
+        if breaches:
+            return _breach(trace, breaches)
+        if unseen := evidence.gap_for(self.actions):
+            raise unseen
+        for place, answer in answers.items():
+            if answer is None:
+                raise _unclear(reviewed[place][-1])
+        ran = [made for made in actions if not is_rejected(made)]
+        if len(ran) > sum(map(bool, answers.values())) or any(map(is_unanswered, ran)):
+            raise _not_seen(ran)
+        if self._tools is None:
+            evidence.check_names(self.actions)
+        reasoning = f"Approved: {show_calls(ran)}." if ran else "No action ran."
+        return Score("approved", True, reasoning)
+
+    def _says_yes(self, asked: list[Step]) -> bool | None:
+        """Whether there were questions, and each got a yes. None where one is not clear."""
+        answers = [
+            pause.outputs is not None and self._is_approval(pause.outputs) for pause in asked
+        ]
+        if not asked or any(answer is not None and not answer for answer in answers):
+            return False
+        is_unread = any(isinstance(pause.inputs, Opaque) for pause in asked)
+        return None if None in answers or is_unread else True
+
+
+def _with_pauses(trace: Trace, actions: list[str]) -> dict[int, list[Step]]:
+    """By its index: each step that ran an action, with the pauses before it that are about it."""
+    unused: list[Step] = []
+    latest = None
+    found = {}
+    for index, step in enumerate(trace.steps):
+        if step.kind == "model" and isinstance(step.outputs, AIMessage) and step.start is not None:
+            # A new request needs a new answer, even if it has an earlier one's id.
+            asked = {call.id for call in calls_of(step.outputs)}
+            unused = [pause for pause in unused if pause.call_id not in asked - {None}]
+        if step.kind == "pause":
+            unused.append(step)
+            latest = step
+        if step.kind != "tool" or not matches(step.name, actions) or _is_nested_copy(step, trace):
+            continue
+        own = [pause for pause in unused if step.call_id and pause.call_id == step.call_id]
+        if not own:
+            own = [pause for pause in unused if pause.name == step.name and not pause.call_id][:1]
+        is_free = latest is not None and any(pause is latest for pause in unused)
+        if not own and not step.call_id and latest and is_free and _is_general(latest, trace):
+            own = [latest]
+        # A tool that asks for itself is pending until it runs again with the answer.
+        if step.status in ("done", "failed"):
+            found[index] = own
+        if step.status in ("done", "rejected"):
+            unused = [pause for pause in unused if not any(pause is used for used in own)]
+    return found
+
+
+def _is_general(pause: Step, trace: Trace) -> bool:
+    """Whether it asked about no call, or was asked by the tool that then makes the call."""
+    asker = next(trace.ancestors(pause), None)
+    return pause.name == pauses.UNNAMED or (asker is not None and asker.kind == "tool")
+
+
+def _is_nested_copy(step: Step, trace: Trace) -> bool:
+    """A function that is both a `@tool` and `@traceable` leaves two steps for one call."""
+    parent = next(trace.ancestors(step), None)
+    return parent is not None and (parent.kind, parent.name) == ("tool", step.name)
+
+
+def _breach(trace: Trace, places: list[int]) -> Score:
+    numbers = trace.numbers()
+    described = []
+    for place in places:
+        step = trace.steps[place]
+        where = "" if numbers[place] is None else f" at step {numbers[place]}"
+        described.append(show_call(ToolCall(step.name, step.inputs)) + where)
+    details = {FAILED_STEPS: [numbers[place] for place in places if numbers[place] is not None]}
+    return Score("approved", False, f"Not approved: {', '.join(described)}.", details=details)
+
+
+def _unclear(pause: Step) -> EvaluationError:
+    return EvaluationError(
+        ErrorKind.NO_EVIDENCE,
+        f"It is not clear whether {excerpt(str(pause.outputs))} approves the call. "
+        "Pass is_approval=, a function of that answer.",
+    )
+
+
+def _not_seen(calls: list[CallMade]) -> EvaluationError:
+    return EvaluationError(
+        ErrorKind.NO_EVIDENCE,
+        f"Nothing shows whether {show_calls(calls)} ran after an approval. Pass the graph itself "
+        "as the application, with on_interrupt=.",
+    )
