@@ -2,12 +2,13 @@
 
 python -m benchmarks.recording [CHECKOUT]
 
-With another checkout of this project, a plain function is timed there too, in turns.
+With another checkout of this project, a plain function and the command are also timed there.
 """
 
 import json
 import os
 import statistics
+import subprocess
 import sys
 from pathlib import Path
 
@@ -29,6 +30,30 @@ def plain(count):
     evaluate = ce.evaluate
     seconds, _ = timed(lambda: evaluate(lambda row: row["input"], "rows.jsonl", checks).summary())
     return seconds, peak_megabytes()
+
+
+def command(count):
+    """Three heuristics through the command, with its start: seconds."""
+    with open("rows.jsonl", "w") as file:
+        for n in range(int(count)):
+            row = {"prediction": prose(n, 30), "reference": prose(n % 977, 20)}
+            file.write(json.dumps(row) + "\n")
+    program = Path(sys.executable).with_name("customeval")
+    arguments = [
+        program,
+        "score",
+        "rows.jsonl",
+        "-e",
+        "is_empty",
+        "-e",
+        "exact_match",
+        "-e",
+        "contains",
+    ]
+    environment = os.environ | {"PYTHONPATH": os.environ["PACKAGE_PATH"]}
+    return timed(
+        lambda: subprocess.run(arguments, env=environment, capture_output=True, check=True)
+    )[:1]
 
 
 def applications():
@@ -93,12 +118,13 @@ def main(other=None):
     checkouts = {"this checkout": here}
     if other:
         checkouts[Path(other).name] = str(Path(other).resolve())
-    seconds = {name: [] for name in checkouts}
-    for _ in range(ROUNDS):
-        for name, path in checkouts.items():
-            seconds[name].append(_child("plain", 20_000, path)[0])
-    for name, times in seconds.items():
-        print(f"20,000 rows of a plain function, {name}: {statistics.median(times):.2f} s")
+    for part, title in (("plain", "of a plain function"), ("command", "through the command")):
+        seconds = {name: [] for name in checkouts}
+        for _ in range(ROUNDS):
+            for name, path in checkouts.items():
+                seconds[name].append(_child(part, 20_000, path)[0])
+        for name, times in seconds.items():
+            print(f"20,000 rows {title}, {name}: {statistics.median(times):.2f} s")
     print("200,000 rows: {:.1f} s, {:.0f} MB".format(*_child("plain", 200_000, here)))
     for name in ("agent", "chain", "traceable"):
         print("{}: {:.3f} ms a step, at {} steps a row".format(name, *_child("step", name, here)))

@@ -74,8 +74,6 @@ class Application:
 
     async def _in_thread(self, function: Callable[..., Any], *args: Any) -> Any:
         """`in_thread`, counting the call in `_running_calls` until it really returns."""
-        if self._timeout is None:
-            return await in_thread(function, *args)
         token = object()
         self._running_calls.add(token)
 
@@ -94,12 +92,16 @@ class Application:
         row.error = None
         fatal = None
         started = time.perf_counter()
+        limit = None if self._timeout is None else asyncio.timeout(self._timeout)
         try:
-            async with asyncio.timeout(self._timeout) as limit:
-                context.deadline = limit, asyncio.get_running_loop()
+            if limit is None:
                 output = await self._call(self._inputs(row), row)
-            if limit.expired():  # it caught its cancellation
-                raise TimeoutError
+            else:
+                async with limit:
+                    context.deadline = limit, asyncio.get_running_loop()
+                    output = await self._call(self._inputs(row), row)
+                if limit.expired():  # it caught its cancellation
+                    raise TimeoutError
             # The application may go on to change a list that it returned, such as its history.
             row.outputs = container_copy(output if isinstance(output, dict) else {"output": output})
         except KeyboardInterrupt:
@@ -109,7 +111,7 @@ class Application:
         except BaseException as error:  # sys.exit, or a cancellation of its own, is a crash too
             if _is_cancelled_from_outside(error):
                 raise
-            if limit.expired():
+            if limit and limit.expired():
                 row.error = f"TimeoutError: No output after {self._timeout:g} s."
             else:
                 row.error = Failure.of(error).message
@@ -150,7 +152,7 @@ class Application:
             settings,
             {},
             on_callers_loop=self._on_callers_loop,
-            run=self._in_thread,
+            run=in_thread if self._timeout is None else self._in_thread,
             review=review,
         )
 

@@ -79,22 +79,19 @@ class Target:
             review: Answers a graph's interrupts.
         """
         if self._graph is None:
-            return await self._call_once(value, settings, keywords, on_callers_loop, run)
-
-        def invoke(given: Any) -> Awaitable[Any]:
-            return self._call_once(given, settings, keywords, on_callers_loop, run)
-
+            return await self._call_once(settings, keywords, on_callers_loop, run, value)
+        invoke = partial(self._call_once, settings, keywords, on_callers_loop, run)
         with recording() as recorder:
             thread = settings["thread_id"]
             return await run_graph(self._graph, invoke, value, thread, recorder, review)
 
     async def _call_once(
         self,
-        value: Any,
         settings: Mapping[str, Any],
         keywords: Mapping[str, Any],
         on_callers_loop: bool,
         run: InThread,
+        value: Any,
     ) -> Any:
         recorder = current_recorder()
         earlier = len(recorder.reports) if recorder else 0

@@ -232,12 +232,13 @@ class Plan:
             resumed: The experiment being resumed, if any.
             on_skip: Called for each row that it has finished already.
         """
-        project = None if resumed is None else resumed.project
+        if resumed is None:  # One at a time, so that a row is freed as soon as it is saved.
+            yield from (Job(row, call_app=self.has_app) for row in rows)
+            return
+        project = resumed.project
         while page := list(islice(rows, _PAGE)):
-            stored: dict[int, Row] = {}
-            if resumed is not None and project is not None:
-                found = resumed.store.results.rows(project, [row.number for row in page])
-                stored = {row.number: row for row in found}
+            found = resumed.store.results.rows(project, [row.number for row in page])
+            stored = {row.number: row for row in found}
             for row in page:
                 if row.number not in stored:
                     yield Job(row, call_app=self.has_app)
