@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import AIMessage
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableSequence
+from langchain_core.runnables.base import RunnableBindingBase
 
 from langchain_customeval._support.compat.langgraph import (
     is_local_graph,
@@ -33,10 +34,13 @@ def graph_in(app: ApplicationLike) -> Any:
     return first if is_local_graph(first) or is_remote_graph(first) else None
 
 
-def resumable(app: ApplicationLike) -> ApplicationLike:
-    """The application, with a checkpointer if it is a graph that has none."""
-    lacks_one = is_local_graph(app) and not getattr(app, "checkpointer", None)
-    return with_own_checkpointer(app) if lacks_one else app
+def resumable(app: Any) -> Any:
+    """The application, with a checkpointer for its graph if that has none."""
+    if isinstance(app, RunnableSequence) and graph_in(app):
+        return app.model_copy(update={"first": resumable(app.first)})
+    if isinstance(app, RunnableBindingBase) and graph_in(app):
+        return app.model_copy(update={"bound": resumable(app.bound)})
+    return with_own_checkpointer(app) if is_local_graph(app) and not app.checkpointer else app
 
 
 async def run_graph(

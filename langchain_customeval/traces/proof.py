@@ -23,7 +23,7 @@ Matters = Callable[[Stray], bool]
 PAUSED = Failure(
     ErrorKind.PAUSED,
     "The graph is waiting at an interrupt, and has not answered. Pass the graph itself as the "
-    "application, with on_interrupt= to answer for the reviewer.",
+    "application, with on_interrupt= and a decision for each of its questions.",
 )
 _CALL_KINDS: frozenset[Kind] = frozenset({"model", "tool"})
 _MOST_NAMED = 3

@@ -18,7 +18,7 @@ from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.calls import ToolCall
 from langchain_customeval.messages.reader import calls_of
-from langchain_customeval.messages.text import excerpt
+from langchain_customeval.messages.text import excerpt, same_json
 from langchain_customeval.traces import pauses
 from langchain_customeval.traces.proof import matches
 from langchain_customeval.traces.trace import Step, Trace
@@ -84,7 +84,10 @@ class ApprovalEvaluator(KeepsBreaches, Heuristic):
         trace = evidence.trace
         actions = [made for made in evidence.calls if matches(made.call.name, self.actions)]
         reviewed = _with_pauses(trace, self.actions)
-        answers = {place: self._says_yes(asked) for place, asked in reviewed.items()}
+        answers = {
+            place: self._says_yes(asked, trace.steps[place], trace)
+            for place, asked in reviewed.items()
+        }
         # Messages do not show pauses, so a call is only known to lack one where any would show.
         shows_pauses = bool(trace.of_kind("pause") or trace.of_kind("agent"))
         breaches = [
@@ -107,8 +110,12 @@ class ApprovalEvaluator(KeepsBreaches, Heuristic):
         reasoning = f"Approved: {show_calls(ran)}." if ran else "No action ran."
         return Score("approved", True, reasoning)
 
-    def _says_yes(self, asked: list[Step]) -> bool | None:
+    def _says_yes(self, asked: list[Step], action: Step, trace: Trace) -> bool | None:
         """Whether there were questions, and each got a yes. None where one is not clear."""
+        # A tool that asks for itself applies the reviewer's changes itself.
+        before = [pause for pause in asked if not _is_asked_by(action, pause, trace)]
+        if any(_is_about_other_arguments(pause, action) for pause in before):
+            return False
         answers = [
             pause.outputs is not None and self._is_approval(pause.outputs) for pause in asked
         ]
@@ -145,6 +152,25 @@ def _with_pauses(trace: Trace, actions: list[str]) -> dict[int, list[Step]]:
         if step.status in ("done", "rejected"):
             unused = [pause for pause in unused if not any(pause is used for used in own)]
     return found
+
+
+def _is_asked_by(action: Step, pause: Step, trace: Trace) -> bool:
+    asker = next(trace.ancestors(pause), None)
+    return asker is not None and (asker.kind, asker.name) == ("tool", action.name)
+
+
+def _is_about_other_arguments(pause: Step, action: Step) -> bool:
+    """Whether the call ran with other `args` than the reviewer saw, or wrote in their place."""
+    answer = (
+        pause.outputs[0] if isinstance(pause.outputs, list) and pause.outputs else pause.outputs
+    )
+    edited = answer.get("edited_action", answer) if isinstance(answer, Mapping) else None
+    for source in (edited, pause.inputs):
+        agreed = source.get("args") if isinstance(source, Mapping) else None
+        if isinstance(agreed, Mapping) and isinstance(action.inputs, Mapping):
+            shared = agreed.keys() & action.inputs.keys()
+            return not all(same_json(agreed[name], action.inputs[name]) for name in shared)
+    return False
 
 
 def _is_general(pause: Step, trace: Trace) -> bool:

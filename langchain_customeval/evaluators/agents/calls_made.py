@@ -177,6 +177,8 @@ def _listed_step(call: ToolCall, entry: object) -> Step | None:
         step.fail(str(entry.get("error") or "It failed."))
     elif entry.get("status") in ("rejected", "pending"):
         step.status = entry["status"]
+    elif "output" in entry and step.outputs is None and not entry.get("status"):
+        step.status = "pending"
     return step
 
 

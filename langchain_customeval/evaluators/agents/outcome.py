@@ -247,8 +247,9 @@ def _describe_failure(
 
 
 def _expected(case: Case) -> list[CallMade]:
-    if case.keys.reference is None and _CALLS_COLUMN in case.metadata:
-        reference = case.metadata[_CALLS_COLUMN]
+    columns = {**case.metadata, **(case.expected if isinstance(case.expected, dict) else {})}
+    if case.keys.reference is None and _CALLS_COLUMN in columns:
+        reference = columns[_CALLS_COLUMN]
     elif case.expected is None and case.keys.reference is None:
         raise EvaluationError(
             ErrorKind.MISSING_FIELD,
