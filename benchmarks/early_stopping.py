@@ -52,10 +52,13 @@ class Application:
         return "yes" if is_right else "no"
 
 
-def rows(order):
-    return load_dataset(
-        [{"input": str(at), "reference": "yes", "topic": at // CLUSTER_SIZE} for at in order]
-    )
+def rows(order, kind="plain"):
+    def metadata(at):
+        return {"clusters": {"topic": at // CLUSTER_SIZE}, "slices": {"language": at % 8}}.get(
+            kind, {}
+        )
+
+    return load_dataset([{"input": str(at), "reference": "yes", **metadata(at)} for at in order])
 
 
 def sweep_trial(rates, seed):
@@ -74,7 +77,7 @@ def gate_trial(kind, change, seed):
     random = np.random.default_rng(seed)
     old, new = answers(random, [BASELINE, BASELINE + change], in_clusters=kind == "clusters")
     gains_first = np.argsort(old.astype(int) - new, kind="stable").tolist()
-    data = rows(gains_first if kind == "sorted" else range(ROWS))
+    data = rows(gains_first if kind == "sorted" else range(ROWS), kind)
     app = Application(new, wrong_is_slow=kind == "slow")
     with tempfile.TemporaryDirectory() as store:
         options = {"store": store, "cluster": "topic" if kind == "clusters" else None}
@@ -99,6 +102,10 @@ def main():
     }
     for change in (-0.1, 0.1):
         cases[f"change {change:+.2f}"] = gate_trial, [("plain", change, seed) for seed in seeds]
+        cases[f"change {change:+.2f}, 8 slices"] = (
+            gate_trial,
+            [("slices", change, seed) for seed in seeds],
+        )
     for kind in ("plain", "clusters", "sorted", "slow"):
         trials = [(kind, CHANGES[seed % len(CHANGES)], seed) for seed in seeds]
         cases[f"{kind}, -0.10 to +0.10"] = gate_trial, trials

@@ -8,3 +8,4 @@ evaluators:
 thresholds:
   contains: 0.5
   is_empty: 0.1
+  blocklist: 0.9  # A rule without a threshold or a baseline fails on any breach.

@@ -52,7 +52,7 @@ from .evaluators.combine import combine as combine
 from .evaluators.guard import GuardError as GuardError
 from .evaluators.guard import guard as guard
 from .evaluators.heuristics.choice import MultipleChoiceEvaluator as MultipleChoiceEvaluator
-from .evaluators.heuristics.classification import ClassificationReport as ClassificationReport
+from .evaluators.heuristics.classification import ClassificationEvaluator as ClassificationEvaluator
 from .evaluators.heuristics.classification import classification_summary as classification_summary
 from .evaluators.heuristics.empty import is_empty as is_empty
 from .evaluators.heuristics.json_match import JsonMatchEvaluator as JsonMatchEvaluator
@@ -100,6 +100,7 @@ from .failures import Failure as Failure
 from .failures import InputError as InputError
 from .messages.usage import AppUsage as AppUsage
 from .messages.usage import Usage as Usage
+from .results.classification import ClassificationReport as ClassificationReport
 from .results.experiment import Experiment as Experiment
 from .results.load import list_experiments as list_experiments
 from .results.load import load_experiment as load_experiment
@@ -109,6 +110,7 @@ from .results.summary import EarlyStop as EarlyStop
 from .results.summary import Gate as Gate
 from .results.summary import Latency as Latency
 from .results.summary import RunCheck as RunCheck
+from .results.summary import Summaries as Summaries
 from .results.summary import Summary as Summary
 from .results.trend import Trend as Trend
 from .runner.conversation import Conversation as Conversation
@@ -133,6 +135,7 @@ from .smith.runners import run_on_dataset as run_on_dataset
 from .smith.traffic import load_traffic as load_traffic
 from .stats.columns import MetricSummary as MetricSummary
 from .stats.gates import Change as Change
+from .stats.slices import SliceChange as SliceChange
 from .stats.thresholds import ThresholdResult as ThresholdResult
 from .store.cache import SQLiteCache as SQLiteCache
 from .store.database import NotFoundError as NotFoundError

@@ -49,7 +49,7 @@ class CascadeFit:
         Args:
             cheap: The evaluator whose scores they were fitted to.
             costly: The evaluator for the rows between them.
-            **options: `key`, `input_key` and the other options that every `Evaluator` takes.
+            **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
         """
         return CascadeEvaluator(cheap, costly, self.low, self.high, **options)
 

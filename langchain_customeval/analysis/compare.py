@@ -13,11 +13,14 @@ from langchain_customeval.core.row import Row
 from langchain_customeval.reports import comparison_tables, pages
 from langchain_customeval.reports.changed import ChangedExample, Repeats
 from langchain_customeval.results import export
-from langchain_customeval.results.changes import check_margin, find_changes
+from langchain_customeval.results.changes import Changes, check_margin, find_changes
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.results.overview import shown_metrics
+from langchain_customeval.results.selection import Selection
+from langchain_customeval.results.slices import By
+from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.stats.gates import Change
 from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.pairing import Pairing
@@ -25,7 +28,7 @@ from langchain_customeval.stats.verdicts import DEFAULT_MARGIN, Verdict
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
 
 _REPORT_ROWS = 200
-_LISTS_OF_EXAMPLES = ("worse", "better", "newly_breached")
+_LISTS_OF_EXAMPLES = ("worse", "better", "newly_breached", "broke", "flaky")
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,10 @@ class Comparison:
     def changed_examples(self, key: str, examples: list[int]) -> Iterator[ChangedExample]:
         """Some of the examples in a `Change`'s `worse` and `better`, with all their repeats."""
         old, new = self._grids
+        worse = set(self.metrics[key].worse)
+        key = metric_key(key, new.metrics)  # A precision is that of some metric's rows.
         before = _repeats(self.baseline, old, key, self._pairing.baseline, examples)
         after = _repeats(self.candidate, new, key, self._pairing.candidate, examples)
-        worse = set(self.metrics[key].worse)
         for example, was, now in zip(examples, before, after, strict=True):
             yield ChangedExample(was, now, is_worse=example in worse)
 
@@ -92,10 +96,11 @@ class Comparison:
             "crashed": {"baseline": old.crash_count, "candidate": new.crash_count},
             "metrics": [_with_counts(change) for change in self.metrics.values()],
             "regressions": [
-                _regression(example, new.metrics[key])
+                _regression(example, new.metrics[key]) | {"kind": kind}
                 for key, change in self.metrics.items()
-                if change.verdict and change.worse
-                for example in self.changed_examples(key, change.worse[:regressions])
+                if change.verdict and key in new.metrics
+                for kind, examples in _worse_by_kind(change).items()
+                for example in self.changed_examples(key, examples[:regressions])
             ],
         }
 
@@ -111,7 +116,7 @@ class Comparison:
         changed = {
             key: self.changed_examples(key, (change.worse + change.better)[:max_rows])
             for key, change in self.metrics.items()
-            if change.worse or change.better
+            if (change.worse or change.better) and key in self._grids[1].metrics
         }
         metrics = shown_metrics(self.baseline), shown_metrics(self.candidate)
         return pages.comparison_report(self.to_dict(regressions=0), metrics, changed)
@@ -125,7 +130,14 @@ class Comparison:
 
 def _with_counts(change: Change) -> dict[str, Any]:
     """With the length of each list of examples in its place."""
-    return vars(change) | {name: len(getattr(change, name)) for name in _LISTS_OF_EXAMPLES}
+    counts = {name: len(getattr(change, name)) for name in _LISTS_OF_EXAMPLES}
+    return vars(change) | counts | {"slices": list(map(vars, change.slices))}
+
+
+def _worse_by_kind(change: Change) -> dict[str, list[int]]:
+    if change.broke or change.flaky:
+        return {"broke": change.broke, "flaky": change.flaky}
+    return {"worse": change.worse}
 
 
 def _repeats(
@@ -160,24 +172,28 @@ def _regression(example: ChangedExample, metric: Metric) -> dict[str, Any]:
 
 
 def compare(
-    baseline: Source,
-    candidate: Source,
+    baseline: Source | Selection,
+    candidate: Source | Selection,
     margin: float | None = None,
     *,
+    by: By | None = None,
     cluster: str | None = None,
     store: Folder = DEFAULT_FOLDER,
 ) -> Comparison:
     """Pair two experiments by example, and say whether the candidate is worse.
 
-    The verdict is "fail" for a significant drop past the margin, or for more breaches of a rule.
-    It is "pass" only where any drop is within the margin or looks like noise, and both were
-    measured in full and in the same way. Otherwise it is "inconclusive".
+    The verdict is "fail" for a significant drop past the margin, on all examples or in a slice, or
+    for a new breach of a rule. It is "pass" only where any drop is within the margin or its noise,
+    and both were measured in full and in the same way. Otherwise it is "inconclusive".
 
     Args:
-        baseline: The earlier experiment, its name in `store`, or the path that it was saved to.
+        baseline: The earlier experiment, its name in `store`, the path that it was saved to, or
+            a selection of its rows.
         candidate: The new experiment, in the same forms.
         margin: The drop to tolerate: in score for a bounded metric, else as a share. By default
             0.02, or the one that the candidate stopped early with.
+        by: The metadata columns whose slices are tested too. By default, every one with few
+            values. `[]` is none.
         cluster: A metadata column whose rows depend on each other.
         store: The folder that names are looked up in.
 
@@ -185,7 +201,7 @@ def compare(
         A `Comparison`.
 
     Raises:
-        InputError: If the margin is negative, or the cluster column is missing.
+        InputError: If the margin is negative, or a column is missing.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -195,23 +211,26 @@ def compare(
         >>> compare(old, new).verdict, compare("old", "old").verdict
         ('fail', 'pass')
     """
-    baseline = as_experiment(baseline, store)
-    candidate = as_experiment(candidate, store)
-    old = baseline.grid
-    new = candidate.grid
+    baseline, old = _with_rows(baseline, store)
+    candidate, new = _with_rows(candidate, store)
     if margin is None:
         used = new.project.sampling.margin if new.project.sampling else None
         margin = DEFAULT_MARGIN if used is None else used
     check_margin(margin)
-    found = find_changes(baseline, new, margin, cluster)
-    return Comparison(
-        baseline,
-        candidate,
-        margin,
-        found.verdict,
-        found.metrics,
-        found.flaws + found.notes,
-        found.flaws,
-        found.pairing,
-        (old, new),
-    )
+    found = find_changes(baseline, old, new, margin, cluster, by)
+    return comparison_of(baseline, candidate, margin, found)
+
+
+def comparison_of(
+    baseline: Experiment, candidate: Experiment, margin: float, found: Changes
+) -> Comparison:
+    notes = found.flaws + found.notes
+    parts = (found.verdict, found.metrics, notes, found.flaws, found.pairing, found.grids)
+    return Comparison(baseline, candidate, margin, *parts)
+
+
+def _with_rows(given: Source | Selection, store: Folder) -> tuple[Experiment, Grid]:
+    if isinstance(given, Selection):
+        return given.experiment, given.grid.only(given.positions)
+    experiment = as_experiment(given, store)
+    return experiment, experiment.grid

@@ -17,6 +17,7 @@ from langchain_customeval.results.comparability import evaluator_changes, rewrit
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid, numbered
 from langchain_customeval.results.load import Source, as_experiment
+from langchain_customeval.results.slices import paired_slices
 from langchain_customeval.stats.columns import UNSCORED, Column, Mask
 from langchain_customeval.stats.gates import SIGNIFICANT, compare_columns
 from langchain_customeval.stats.intervals import Floats, group_totals
@@ -96,7 +97,7 @@ def _variant(
 
 
 def _rules(grid: Grid) -> list[str]:
-    return [key for key, metric in grid.metrics.items() if metric.is_rule]
+    return [key for key, metric in grid.metrics.items() if metric.has_rule]
 
 
 def _breaches(grid: Grid) -> dict[str, int]:
@@ -187,7 +188,7 @@ class _Ranking:
         return sampling is not None and sampling.is_behind(self._key, ids)
 
     def _is_clearly_ahead(self, name: str) -> bool:
-        return 2 * drop_p_value(-self._totals(name)) < SIGNIFICANT
+        return 2 * self._p_values(name)[1] < SIGNIFICANT
 
     def _shared_by(self, names: Iterable[str]) -> Mask:
         has = [np.bincount(self._examples[name], minlength=self._count) > 0 for name in names]
@@ -218,13 +219,17 @@ class _Ranking:
         both = self._shared_by([self.leader, name])
         return Pairing(self._examples[self.leader], self._examples[name], both, clusters)
 
-    def _totals(self, name: str) -> Floats:
-        """Its lead over the leader in each cluster that both have."""
+    def _p_values(self, name: str) -> tuple[float, float]:
+        """One-sided: that it is behind the leader, and that it is ahead."""
         pairing = self._pairing(name)
+        leader, own = map(list(self._grids).index, (self.leader, name))
+        if test := self._standings.repeat_test(leader, own, pairing.expected):
+            return test.p_values()
         scores = dict(zip(self._grids, self._standings.scores, strict=True))
         differences = (scores[name] - scores[self.leader])[pairing.expected]
         clusters = None if pairing.clusters is None else pairing.clusters[pairing.expected]
-        return group_totals(differences, clusters)
+        totals = group_totals(differences, clusters)
+        return drop_p_value(totals), drop_p_value(-totals)
 
     def _columns(self, name: str, key: str) -> tuple[Column, Column]:
         """The leader's and its own, to be compared on the rows that were run."""
@@ -234,7 +239,7 @@ class _Ranking:
     def p_values(self) -> dict[str, float]:
         """Two-sided, as the leader was picked for being ahead, and corrected over the others."""
         others = [name for name in self._grids if name != self.leader]
-        p_values = holm([min(1.0, 2 * drop_p_value(self._totals(name))) for name in others])
+        p_values = holm([min(1.0, 2 * self._p_values(name)[0]) for name in others])
         return dict(zip(others, p_values, strict=True))
 
     def would_pass(self, name: str) -> bool:
@@ -246,7 +251,11 @@ class _Ranking:
         if grid.not_run or not all(rule in grid.metrics for rule in rules):
             return False
         pairs = [self._columns(name, key) for key in (self._key, *rules)]
-        ranked, *others = compare_columns(pairs, self._pairing(name), self._margin)
+        pairing = self._pairing(name)
+        slices = paired_slices(
+            self._grids[self.leader], grid, pairing.baseline, pairing.candidate, None
+        )
+        ranked, *others = compare_columns(pairs, replace(pairing, slices=slices), self._margin)
         return ranked.verdict == "pass" and all(
             change.verdict in ("pass", None) for change in others
         )

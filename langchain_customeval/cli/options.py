@@ -29,7 +29,10 @@ DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, tokens and
 Cache = Annotated[bool, Option(help="Use cached judge replies.")]
 MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before judges cost more.")]
 Baseline = Annotated[str | None, Option(metavar="NAME|FILE", help="An experiment to compare with.")]
-By = Annotated[str | None, Option(metavar="COLUMN", help="Also summarise by this column.")]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Gate each slice of this column, or '' for none. Repeatable."),
+]
 Cluster = Annotated[str | None, Option(metavar="COLUMN", help="Rows that share it are dependent.")]
 _Column = Annotated[str | None, Option(metavar="COLUMN", help="Its column, or '' for none.")]
 
@@ -37,6 +40,11 @@ _Column = Annotated[str | None, Option(metavar="COLUMN", help="Its column, or ''
 def without_none(**options: Any) -> dict[str, Any]:
     """The options that were given, so that the others keep the suite's or the library's default."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def columns(by: list[str] | None) -> list[str] | None:
+    """The columns of `--by`. None leaves them to the default."""
+    return [name for name in by if name] if by else None
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from langchain_customeval.analysis.compare import Comparison, compare
+from langchain_customeval.analysis.compare import Comparison, comparison_of
 from langchain_customeval.cli.options import ReportOptions
 from langchain_customeval.cli.output import (
     STATUS,
@@ -17,15 +17,27 @@ from langchain_customeval.cli.output import (
 )
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.evaluators.combine import combine
-from langchain_customeval.failures import InputError
+from langchain_customeval.failures import ErrorKind, InputError
 from langchain_customeval.reports import comparison_tables, tables
 from langchain_customeval.reports.junit import junit
 from langchain_customeval.reports.table import Table
+from langchain_customeval.results.decision import Decision, Demands
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.saved import check_replaceable
+from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.runner.evaluate import evaluate
-from langchain_customeval.runner.plan import Plan, default_name
-from langchain_customeval.stats.verdicts import DEFAULT_MARGIN, Verdict, overall
+from langchain_customeval.runner.plan import default_name
+from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
+
+_PASSING_TROUBLE = (
+    ErrorKind.RATE_LIMIT,
+    ErrorKind.PROVIDER_ERROR,
+    ErrorKind.TIMEOUT,
+    ErrorKind.PENDING,
+    ErrorKind.SETUP_ERROR,
+    ErrorKind.SIMULATOR_ERROR,
+)
+"""Why a row may lack a score that another try would give it."""
 
 
 def read_thresholds(texts: list[str]) -> dict[str, float]:
@@ -66,15 +78,6 @@ def write_reports(
 
 
 @dataclass
-class _Outcome:
-    """What a run prints, as JSON and as tables, and the verdict of each of its checks."""
-
-    result: dict[str, Any]
-    tables: list[Table]
-    verdicts: list[Verdict] = field(default_factory=list)
-
-
-@dataclass
 class GatedRun:
     """A run with the checks that decide its exit status. `options` are those of `evaluate`."""
 
@@ -86,97 +89,77 @@ class GatedRun:
     thresholds: dict[str, float] = field(default_factory=dict)
     baseline: Experiment | None = None
     margin: float = DEFAULT_MARGIN
-    by: str | None = None
+    by: list[str] | None = None
 
     def run(self, *, dry_run: bool) -> int:
         """Run, print, and return the exit status."""
-        self._check_before_spending()
-        gates = {"baseline": self.baseline, "margin": self.margin, "thresholds": self.thresholds}
-        options: dict[str, Any] = self.options | gates
+        # Stricter than `evaluate`, which allows for a key that a function has yet to show.
+        combine(self.evaluators).check_keys(map(metric_key, self.thresholds))
+        if self.reports.save:
+            check_replaceable(self.reports.save)
+        demands = Demands(self.baseline, self.thresholds, self.margin, self.by)
+        options: dict[str, Any] = self.options | vars(demands)
         if dry_run:
             estimate = evaluate(self.app, self.data, self.evaluators, dry_run=True, **options)
             show_estimate(estimate, as_json=self.reports.as_json)
             return STATUS["pass"]
-        return self._report(start(self.app, self.data, self.evaluators, **options))
-
-    def _check_before_spending(self) -> None:
-        repeats = self.options.get("repeats", 1)
-        plan = Plan(self.data, combine(self.evaluators), self.app, repeats, self.by)
-        plan.check_thresholds(self.thresholds)
+        experiment = start(self.app, self.data, self.evaluators, **options)
+        decision = demands.decide(experiment)
         if self.reports.save:
-            check_replaceable(self.reports.save)
+            self._save(experiment, self.reports.save, decision)
+        self._report(experiment, decision)
+        return STATUS[decision.verdict]
 
-    def _report(self, experiment: Experiment) -> int:
-        outcome = self._summarise(experiment)
-        self._add_checks(outcome, experiment)
-        comparison = self._add_comparison(outcome, experiment)
-        verdict = overall(outcome.verdicts)
-        if self.reports.save:
-            self._save(experiment, self.reports.save, verdict)
-        if comparison is None:
-            write_reports(self.reports, outcome.result, experiment)
-        else:
-            comparison = _with_overall_verdict(comparison, outcome.result, verdict)
-            write_reports(self.reports, outcome.result, comparison)
-        show(
-            outcome.result | {"verdict": verdict},
-            outcome.tables,
-            as_json=self.reports.as_json,
-            markdown=self.reports.markdown,
-        )
-        return STATUS[verdict]
-
-    def _summarise(self, experiment: Experiment) -> _Outcome:
+    def _report(self, experiment: Experiment, decision: Decision) -> None:
         result = experiment.to_dict()
+        result["run"] = asdict(decision.run)
         if self.by:
-            groups = experiment.summary(self.by)
-            result["groups"] = {name: summary.to_list() for name, summary in groups.items()}
-        return _Outcome(result, tables.experiment(result))
+            summaries = experiment.summary(self.by)
+            result["slices"] = summaries.to_dict()
+            if len(self.by) == 1:
+                result["groups"] = {name: part.to_list() for name, part in summaries.items()}
+        shown = tables.experiment(result | {"verdict": None})  # Each check has a table below.
+        if decision.run.reasons:
+            shown.append(Table(f"The run: {decision.run.verdict}", notes=decision.run.reasons))
+        if decision.gate:
+            result["gate"] = asdict(decision.gate)
+            shown.append(tables.gate(result["gate"]))
+        subject: Experiment | Comparison = experiment
+        if self.baseline is not None and decision.changes:
+            comparison = comparison_of(self.baseline, experiment, self.margin, decision.changes)
+            result["comparison"] = comparison.to_dict()
+            shown += comparison_tables.comparison(result["comparison"])
+            # Its page has the whole run's verdict, with the other checks' reasons as notes.
+            others = replace(decision, changes=None).reasons
+            subject = replace(comparison, verdict=decision.verdict, notes=others + comparison.notes)
+        write_reports(self.reports, result, subject)
+        result |= {"verdict": decision.verdict, "reasons": decision.reasons}
+        show(result, shown, as_json=self.reports.as_json, markdown=self.reports.markdown)
 
-    def _add_checks(self, outcome: _Outcome, experiment: Experiment) -> None:
-        run = experiment.check_run(has_thresholds=bool(self.thresholds))
-        outcome.result["run"] = asdict(run)
-        outcome.verdicts.append(run.verdict)
-        if run.reasons:
-            outcome.tables.append(Table(f"The run: {run.verdict}", notes=run.reasons))
-        if self.thresholds:
-            gate = experiment.check(self.thresholds)
-            outcome.result["gate"] = asdict(gate)
-            outcome.tables.append(tables.gate(outcome.result["gate"]))
-            outcome.verdicts.append(gate.verdict)
-
-    def _add_comparison(self, outcome: _Outcome, experiment: Experiment) -> Comparison | None:
-        if self.baseline is None:
-            return None
-        comparison = compare(self.baseline, experiment, self.margin)
-        outcome.result["comparison"] = comparison.to_dict()
-        outcome.tables += comparison_tables.comparison(outcome.result["comparison"])
-        outcome.verdicts.append(comparison.verdict)
-        return comparison
-
-    def _save(self, experiment: Experiment, path: Path, verdict: Verdict) -> None:
+    def _save(self, experiment: Experiment, path: Path, decision: Decision) -> None:
         """Only a whole run replaces a file, and only one that passes its own baseline."""
         baseline_file = None if self.baseline is None else self.baseline.path
         is_baseline = baseline_file and path.exists() and path.samefile(baseline_file)
-        if experiment.early_stop and path.exists():
+        command = shlex.join(["customeval", "save", experiment.name, str(path)])
+        if path.exists() and (gap := _why_not_whole(experiment, decision)):
             say(
-                f"{path} is kept, as the run stopped early. To run the other rows, add "
-                f"--name {shlex.quote(experiment.name)} --resume."
+                f"{path} is kept, as {gap}. To finish the run, add --name "
+                f"{shlex.quote(experiment.name)} --resume. To replace the file as it is: {command}"
             )
-        elif is_baseline and verdict != "pass":
-            command = shlex.join(["customeval", "save", experiment.name, str(path)])
+        elif is_baseline and decision.verdict != "pass":
             say(f"The baseline is kept, as the run did not pass. To replace it: {command}")
         else:
             experiment.save(path)
             say(f"Saved to {path}.")
 
 
-def _with_overall_verdict(
-    comparison: Comparison, result: dict[str, Any], verdict: Verdict
-) -> Comparison:
-    """The comparison under the whole run's verdict, with the other checks' reasons as notes."""
-    reasons = list(result["run"]["reasons"])
-    for threshold in result.get("gate", {}).get("thresholds", ()):
-        if threshold["verdict"] != "pass":
-            reasons.append(f"{threshold['key']}: {threshold['reason']}")
-    return replace(comparison, verdict=verdict, notes=reasons + comparison.notes)
+def _why_not_whole(experiment: Experiment, decision: Decision) -> str | None:
+    grid = experiment.grid
+    if grid.missing or experiment.stopped:
+        return "the run stopped early"
+    if grid.crashed.any():
+        return "the application crashed"
+    kinds = {kind for metric in experiment.summary().values() for kind in metric.reasons}
+    if decision.run.verdict != "pass" or not kinds.isdisjoint(_PASSING_TROUBLE):
+        return "rows are unscored"
+    return None

@@ -96,12 +96,18 @@ class Suite(_Strict):
     max_cost: float | None = Field(None, ge=0)
     batch: bool | None = None
     cluster: str | None = None
+    by: list[str] | None = None
     _places: Places = PrivateAttr()
 
     @field_validator("data", mode="before")
     @classmethod
     def _bare_path(cls, value: object) -> object:
         return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _one_column(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("converse", mode="before")
     @classmethod
@@ -123,7 +129,7 @@ class Suite(_Strict):
         if not regrade:
             names |= {"name", "repeats", "stop_early", "seed"}
         options = self.model_dump(include=names, exclude_none=True)
-        if self.setup and not regrade:
+        if self.setup:
             with self.errors_at("setup"):
                 options["setup"] = import_object(self.setup, self._folder)
         if self.on_interrupt and not regrade:

@@ -56,6 +56,7 @@ def _argument(role: str, case: Case) -> Any:
 class _Adapted(Evaluator):
     """Calls something foreign, whose keys may only show once it has run."""
 
+    learns_keys = True
     _has_run = False
     _wrong_guess: str | None = None
     """The key that was guessed from the target's name, once its results have shown another."""
@@ -223,7 +224,7 @@ def as_evaluator(
     *,
     higher_is_better: bool | None = None,
     bounds: Bounds | None = None,
-    is_rule: bool | None = None,
+    is_rule: bool | Mapping[str, Any] | None = None,
     key: str | None = None,
     input_key: str | None = None,
     prediction_key: str | None = None,
@@ -239,7 +240,7 @@ def as_evaluator(
     *,
     higher_is_better: bool | None = None,
     bounds: Bounds | None = None,
-    is_rule: bool | None = None,
+    is_rule: bool | Mapping[str, Any] | None = None,
     key: str | None = None,
     input_key: str | None = None,
     prediction_key: str | None = None,
@@ -254,7 +255,7 @@ def as_evaluator(
     *,
     higher_is_better: bool | None = None,
     bounds: Bounds | None = None,
-    is_rule: bool | None = None,
+    is_rule: bool | Mapping[str, Any] | None = None,
     key: str | None = None,
     input_key: str | None = None,
     prediction_key: str | None = None,
@@ -277,8 +278,7 @@ def as_evaluator(
             library's evaluator it is unknown until you say, and an unknown direction is never
             gated.
         bounds: The lowest and highest possible score.
-        is_rule: Whether `compare` fails on more breaches than the baseline had, whatever the
-            margin.
+        is_rule: Whether any score short of the best fails a gate, as in `Evaluator`.
         key: The feedback key, in place of the target's name. With several keys, their prefix.
         input_key: The field that holds the input, as in `Evaluator`.
         prediction_key: The field that holds the prediction.
@@ -300,8 +300,10 @@ def as_evaluator(
         >>> is_polite.invoke("Please hold.")["score"]
         True
     """
-    attributes = without_none(higher_is_better=higher_is_better, bounds=bounds, is_rule=is_rule)
     options = without_none(
+        higher_is_better=higher_is_better,
+        bounds=bounds,
+        is_rule=is_rule,
         key=key,
         input_key=input_key,
         prediction_key=prediction_key,
@@ -310,13 +312,10 @@ def as_evaluator(
         timeout=timeout,
     )
     if target is None:
-        return lambda decorated: as_evaluator(decorated, **attributes, **options)
-    if isinstance(target, Evaluator) and not attributes and not options:
+        return lambda decorated: as_evaluator(decorated, **options)
+    if isinstance(target, Evaluator) and not options:
         return target
-    adapted = _adapt(target, options)
-    for name, value in attributes.items():
-        setattr(adapted, name, value)
-    return adapted
+    return _adapt(target, options)
 
 
 def _adapt(target: object, options: dict[str, Any]) -> Evaluator:

@@ -1,7 +1,7 @@
 """The evaluator base: a `Grader` behind every LangChain and LangSmith interface."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, cast
 from uuid import UUID
@@ -45,7 +45,7 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
     interface is derived from it. Return a number, a `Score`, or a dict with `score`, `reasoning`
     and any details. Whatever the method raises leaves that row unscored, with the reason.
 
-    Every evaluator takes `key` and the four field options, which are described here.
+    Every evaluator takes these options, which are described here.
 
     Args:
         key: The feedback key, in place of `evaluation_name`. An evaluator with several keys uses it
@@ -55,6 +55,10 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
         prediction_key: The field that holds the prediction, in the same forms.
         reference_key: The field that holds the reference, in the same forms.
         context_key: The field that holds the context, in the same forms.
+        is_rule: Whether any score short of the best fails a gate. A dict such as
+            `{"critical": True}` makes it a rule on the examples with that metadata.
+        higher_is_better: The direction of the scores, in place of the evaluator's own.
+        bounds: The lowest and highest possible score, in place of the evaluator's own.
         timeout: Seconds after which grading one row leaves it unscored. By default no limit.
 
     Attributes:
@@ -88,6 +92,9 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
         prediction_key: str | Unchanged | None = UNCHANGED,
         reference_key: str | Unchanged | None = UNCHANGED,
         context_key: str | Unchanged | None = UNCHANGED,
+        is_rule: bool | Mapping[str, Any] | Unchanged | None = UNCHANGED,
+        higher_is_better: bool | Unchanged | None = UNCHANGED,
+        bounds: tuple[float, float] | Unchanged | None = UNCHANGED,
         timeout: float | Unchanged | None = UNCHANGED,
     ) -> Self:
         """Return a copy with other options. None takes an option back to its default.
@@ -98,6 +105,9 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
             prediction_key: The field that holds the prediction.
             reference_key: The field that holds the reference.
             context_key: The field that holds the context.
+            is_rule: Whether it is a rule, or the metadata of the examples on which it is.
+            higher_is_better: The direction of the scores.
+            bounds: The lowest and highest possible score.
             timeout: Seconds after which grading one row leaves it unscored.
         """
         options = {
@@ -106,6 +116,9 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
             "prediction_key": prediction_key,
             "reference_key": reference_key,
             "context_key": context_key,
+            "is_rule": is_rule,
+            "higher_is_better": higher_is_better,
+            "bounds": bounds,
             "timeout": timeout,
         }
         changes = {name: value for name, value in options.items() if value is not UNCHANGED}

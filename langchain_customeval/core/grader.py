@@ -16,11 +16,27 @@ from langchain_customeval.core.arguments import Argument, plan_arguments, read_a
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import NO_KEYS, FieldKeys
 from langchain_customeval.core.metric import Bounds, Metric
-from langchain_customeval.core.options import Options, TimedOptions
+from langchain_customeval.core.options import (
+    DECLARATIONS,
+    Options,
+    TimedOptions,
+    read_declarations,
+    without_none,
+)
 from langchain_customeval.core.returned import failed_scores, read_scores
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.signature import ConstructorSignature, named_arguments
-from langchain_customeval.core.spec import Spec, describe, describe_code, shortened
+from langchain_customeval.core.signature import (
+    ConstructorSignature,
+    named_arguments,
+    parameters_of_users_class,
+)
+from langchain_customeval.core.spec import (
+    Spec,
+    describe,
+    describe_code,
+    describe_settings,
+    shortened,
+)
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
 _SYNC = "_evaluate_strings"
@@ -38,7 +54,7 @@ class Grader:
     bounds: Bounds | None = None
     geometric: bool = False
     is_rule: bool = False
-    """True has `compare` fail on more breaches than the baseline had, whatever the margin."""
+    """True has a gate fail on any new breach, whatever the margin."""
     requires_prediction: bool = True
     requires_input: bool = False
     requires_reference: bool = False
@@ -51,6 +67,8 @@ class Grader:
     """False promises that the application's steps do not matter, so they need not be fetched."""
     calls_judge: bool = False
     """True promises that every model call goes through `llm/`, so a dry run may grade."""
+    learns_keys: bool = False
+    """True says that its keys may only show once it has run."""
     returns_many: bool = False
     """True gives `{"results": [...]}` even where there is one result."""
 
@@ -70,6 +88,10 @@ class Grader:
     )
     """Constructor arguments that do not change a score, and so are not in the spec."""
     _time_limit: float | None = None
+    _declared: Mapping[str, Any] = {}
+    """What the options say of every metric, in place of what the class does."""
+    _has_parts: bool = False
+    """Whether it also scores each field of the data, under its own key, a dot and the name."""
     _constructor_args: dict[str, Any]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -92,8 +114,14 @@ class Grader:
         self = super().__new__(cls)
         # Taken from the arguments, because attributes may also hold state such as counters.
         given = named_arguments(cls, args, kwargs)
-        settings = {name: value for name, value in given.items() if name not in cls._operational}
-        self._constructor_args = describe(settings)
+        # The parameters of a user's own constructor are settings, whatever they are called.
+        own = parameters_of_users_class(cls)
+        settings = {
+            name: value
+            for name, value in given.items()
+            if name in own or name not in cls._operational
+        }
+        self._constructor_args = describe_settings(settings)
         return self
 
     def __init__(self, **options: Unpack[TimedOptions]) -> None:
@@ -104,7 +132,15 @@ class Grader:
             if self._time_limit is not None and not self._time_limit > 0:
                 raise InputError(f"timeout must be above 0, not {self._time_limit}.")
             self.blocking = self.blocking or self._time_limit is not None
-        vars(self).update(options)
+        given: dict[str, Any] = dict(options)
+        declared = {name: given.pop(name) for name in DECLARATIONS if name in given}
+        for name in declared.keys() & self._declared.keys():
+            vars(self).pop(name, None)
+        self._declared = without_none(**{**self._declared, **read_declarations(declared)})
+        vars(self).update(given)
+        vars(self).update(
+            {name: self._declared[name] for name in DECLARATIONS if name in self._declared}
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _DERIVED}
@@ -175,19 +211,33 @@ class Grader:
             key: The score's feedback key.
         """
         declared = next((metric for metric in self.metrics if metric.key == key), None)
-        return declared or Metric(
+        if declared:
+            return declared
+        if self._has_parts:
+            return replace(self.metrics[0], key=key, part_of=self.metrics[0].key)
+        metric = Metric(
             key, self.higher_is_better, self.bounds, is_rule=self.is_rule, spec=self.spec
         )
+        return replace(metric, **self._declared)
+
+    def gives(self, key: str) -> bool:
+        """Return whether a key is one of its own, which may be that of a field of the data.
+
+        Args:
+            key: A feedback key.
+        """
+        is_a_part = self._has_parts and key.startswith(f"{self.metrics[0].key}.")
+        return is_a_part or key in self.feedback_keys
 
     @cached_property
     def _by_name(self) -> dict[str, Metric]:
         """The metrics under their feedback keys, by the names that `_metrics` gave them."""
-        declared = self._metrics()
+        declared = [replace(metric, **self._declared) for metric in self._metrics()]
         return {
             metric.key: replace(
                 metric,
                 key=self._feedback_key(metric.key, is_only=len(declared) == 1),
-                is_rule=metric.is_rule or self.is_rule,
+                is_rule=self._declared.get("is_rule", metric.is_rule or self.is_rule),
                 spec=metric.spec or self.spec,
                 criterion=metric.criterion or _first_paragraph(self._docstring()),
             )

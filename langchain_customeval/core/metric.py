@@ -23,6 +23,10 @@ class Metric:
         bounds: The lowest and highest possible score, which may be infinite. None when unknown.
         geometric: Whether scores are averaged on a log scale, as perplexity is.
         is_rule: Whether each score short of the best is a breach, which no margin allows.
+        rule_for: The metadata of the examples on which it is a rule, where it is not one on all.
+        part_of: For the score of one field: the key of the whole. A row that lacks the field's
+            result fares as that does.
+        has_classes: Whether predictions are labels, whose precision and recall are compared too.
         spec: The spec of the evaluator that gives it. None when unknown.
         replaces: The key that failures were filed under before a function showed its own.
         criterion: What is measured, in words. People see it while they label.
@@ -42,6 +46,14 @@ class Metric:
     replaces: str | None = field(default=None, repr=False)
     criterion: str | None = field(default=None, repr=False, compare=False)
     verdicts: Mapping[str, float] | None = field(default=None, repr=False, compare=False)
+    rule_for: Mapping[str, Any] | None = field(default=None, hash=False, repr=False)
+    part_of: str | None = field(default=None, repr=False)
+    has_classes: bool = field(default=False, repr=False)
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether it is a rule, on all examples or on some."""
+        return self.is_rule or self.rule_for is not None
 
     @property
     def field_keys(self) -> FieldKeys:
@@ -60,6 +72,9 @@ class Metric:
             "bounds": bounds,
             "geometric": self.geometric,
             "is_rule": self.is_rule,
+            "rule_for": self.rule_for,
+            "part_of": self.part_of,
+            "has_classes": self.has_classes,
             "spec": self.spec,
             "replaces": self.replaces,
             "criterion": self.criterion,
@@ -84,6 +99,9 @@ class Metric:
             data.get("replaces"),
             data.get("criterion"),
             dict(data["verdicts"]) if data.get("verdicts") else None,
+            data.get("rule_for"),
+            data.get("part_of"),
+            data.get("has_classes", False),
         )
 
 

@@ -1,7 +1,11 @@
 """The options that every evaluator takes."""
 
+from collections.abc import Mapping
 from enum import Enum
+from numbers import Real
 from typing import Any, TypedDict
+
+from langchain_customeval.failures import InputError
 
 
 class Options(TypedDict, total=False):
@@ -15,6 +19,10 @@ class Options(TypedDict, total=False):
         prediction_key: The field that holds the prediction, in the same forms.
         reference_key: The field that holds the reference, in the same forms.
         context_key: The field that holds the context, in the same forms.
+        is_rule: Whether any score short of the best fails a gate. A dict such as
+            `{"critical": True}` makes it a rule on the examples with that metadata.
+        higher_is_better: The direction of the scores, in place of the evaluator's own.
+        bounds: The lowest and highest possible score, in place of the evaluator's own.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator
@@ -28,6 +36,9 @@ class Options(TypedDict, total=False):
     prediction_key: str | None
     reference_key: str | None
     context_key: str | None
+    is_rule: bool | Mapping[str, Any] | None
+    higher_is_better: bool | None
+    bounds: tuple[float, float] | None
 
 
 class TimedOptions(Options, total=False):
@@ -61,3 +72,28 @@ UNCHANGED = Unchanged.UNCHANGED
 def without_none(**options: object) -> dict[str, Any]:
     """The options that were given, to pass on to a constructor with defaults of its own."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+DECLARATIONS = ("is_rule", "higher_is_better", "bounds")
+"""The options that say how to read the scores."""
+
+
+def read_declarations(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those options, checked, as the fields of a `Metric`."""
+    fields = dict(given)
+    if "is_rule" in given:
+        rule = given["is_rule"]
+        fields["rule_for"] = None
+        if isinstance(rule, Mapping) and rule:
+            fields |= {"is_rule": False, "rule_for": dict(rule)}
+    for name in ("is_rule", "higher_is_better"):
+        if fields.get(name) not in (True, False, None):
+            raise InputError(f"{name} must be True or False, not {given[name]!r}.")
+    match given.get("bounds"):
+        case None:
+            pass
+        case [Real() as low, Real() as high] if float(low) < float(high):
+            fields["bounds"] = (float(low), float(high))
+        case other:
+            raise InputError(f"bounds must be the lowest and the highest score, not {other!r}.")
+    return fields

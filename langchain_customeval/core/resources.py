@@ -1,5 +1,6 @@
 """What `setup=` yielded for the row that is being run."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -7,6 +8,8 @@ from langchain_customeval._support.records import ABSENT
 from langchain_customeval.failures import ErrorKind, EvaluationError
 
 resources_variable: ContextVar[Any] = ContextVar("customeval_resources", default=ABSENT)
+on_use: ContextVar[Callable[[], None] | None] = ContextVar("customeval_on_use", default=None)
+"""What to call when the application asks for them."""
 
 
 def current_resources() -> Any:
@@ -18,7 +21,7 @@ def current_resources() -> Any:
         The row's resources.
 
     Raises:
-        EvaluationError: Outside such a row, as when a stored experiment is graded again.
+        EvaluationError: Outside such a row.
 
     Example:
         >>> from langchain_customeval import evaluate
@@ -37,6 +40,13 @@ def current_resources() -> Any:
         raise EvaluationError(
             ErrorKind.NO_EVIDENCE,
             "There are no resources here. They exist only while evaluate(..., setup=) runs a row, "
-            "and a thread of your own must be given the context.",
+            "and not in a regrade of an application that used them. A thread of your own must be "
+            "given the context.",
         )
+    note_use()
     return resources
+
+
+def note_use() -> None:
+    if tell := on_use.get():
+        tell()

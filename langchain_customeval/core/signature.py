@@ -51,6 +51,13 @@ def named_arguments(cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -
     return {**arguments, **kwargs}
 
 
+def parameters_of_users_class(cls: type) -> set[str]:
+    """The names that its constructor takes, unless this package wrote that."""
+    if cls.__init__.__module__.partition(".")[0] == "langchain_customeval":  # type: ignore[misc]
+        return set()
+    return {parameter.name for parameter in _constructor_parameters(cls)}
+
+
 def _constructor_parameters(cls: type) -> list[Parameter]:
     parameters = signature_of(cls.__init__).parameters  # type: ignore[misc]
     return list(parameters.values())[1:]  # without `self`

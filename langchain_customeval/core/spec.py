@@ -20,12 +20,12 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import BaseMessage
 from langchain_core.prompts import ChatPromptTemplate, StringPromptTemplate
 from langchain_core.runnables import Runnable
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from langchain_customeval._support.closures import closure_of
 from langchain_customeval._support.compat.langchain import identifying_params
 from langchain_customeval._support.secrets import is_secret_name, redact
-from langchain_customeval._support.user_code import is_users_code
+from langchain_customeval._support.user_code import counting_as_users, is_framework, is_users_code
 from langchain_customeval._support.values import SCALAR_TYPES
 from langchain_customeval.core.source import methods_of, source_of
 from langchain_customeval.core.spec_changes import is_unknown, unknown_parts
@@ -71,6 +71,15 @@ def describe(value: Any) -> Any:
     return _Describer().describe(value)
 
 
+def describe_settings(settings: Mapping[str, Any]) -> Any:
+    """An evaluator's arguments. The code that it grades with counts, wherever that is installed."""
+    code = [
+        value for name, value in settings.items() if name == "target" or inspect.isroutine(value)
+    ]
+    with counting_as_users(code):
+        return describe(settings)
+
+
 def shortened(description: Any) -> Any:
     """A description fit to store: without keys, and with a hash in place of a long value."""
     if isinstance(description, dict) and len(description) <= _MOST_FIELDS_KEPT:
@@ -98,7 +107,8 @@ def is_users(cls: type) -> bool:
 
 def describe_code(cls: type) -> dict[str, Any]:
     """The methods and constants of the user's own classes among a class and its bases."""
-    return _Describer().class_code(cls)
+    with counting_as_users([cls]):
+        return _Describer().class_code(cls)
 
 
 class _Describer:
@@ -133,7 +143,11 @@ class _Describer:
     def _compound(self, value: Any) -> Any:
         if isinstance(value, Mapping):
             named = ((str(name), item) for name, item in value.items())
-            return {name: self.describe(item) for name, item in named if not is_secret_name(name)}
+            return {
+                name: _hashed(self.describe(item)) if is_secret_name(name) else self.describe(item)
+                for name, item in named
+                if not _is_credential(name, item)
+            }
         if isinstance(value, list | tuple):
             return [self.describe(item) for item in value]
         if isinstance(value, set | frozenset):
@@ -201,7 +215,10 @@ class _Describer:
         if source:
             uses = {name: value for name, value in uses.items() if name not in source.changes}
         if not _is_users_function(function):
-            return {"function": f"{function.__module__}.{function.__qualname__}", "uses": uses}
+            named = {"function": f"{function.__module__}.{function.__qualname__}", "uses": uses}
+            if source is None or is_framework(function.__module__ or ""):
+                return named
+            return named | {"source": digest(source.text)}
         if source is None:  # all that is left to go by, and it differs between Pythons
             constants = [constant for constant in code.co_consts if not inspect.iscode(constant)]
             compiled = [code.co_code.hex(), code.co_names, self.describe(constants)]
@@ -213,7 +230,9 @@ class _Describer:
         return {
             name: _hashed(self.describe(value))
             for name, value in values.items()
-            if not (is_secret_name(name) or name == "__class__" or isinstance(value, ModuleType))
+            if not (
+                _is_credential(name, value) or name == "__class__" or isinstance(value, ModuleType)
+            )
         }
 
     def _object(self, value: Any) -> Any:
@@ -256,6 +275,15 @@ class _Describer:
         settings = {name: item for name, item in vars(value).items() if not name.startswith("_")}
         hooks = self.describe(methods_of(cls))
         return {"class": cls.__name__, "fields": self._variables(settings), "methods": hooks}
+
+
+def _is_credential(name: str, value: Any) -> bool:
+    """Whether it is a key, which may be renewed without a change to any score."""
+    if not is_secret_name(name):
+        return False
+    if value is None or isinstance(value, SecretStr) or name.lower().endswith("key"):
+        return True
+    return isinstance(value, str) and redact(value) != value
 
 
 def _is_middleware(cls: type) -> bool:

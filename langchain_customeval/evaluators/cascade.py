@@ -31,8 +31,7 @@ class CascadeEvaluator(Evaluator):
         costly: The evaluator for the rows that `cheap` leaves open.
         low: Below this, the row fails.
         high: From this up, the row passes.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If an evaluator has several keys, their directions differ, `low` is above
@@ -76,7 +75,7 @@ class CascadeEvaluator(Evaluator):
         bounds = self.costly.metrics[0].bounds
         if bounds and bounds[1] > 1:  # On a scale from 1 to 5, every row would reach 0.5.
             raise InputError(f"costly must score from 0 to 1, and its bounds are {bounds}.")
-        self.higher_is_better = False not in directions
+        self.higher_is_better = self._declared.get("higher_is_better", False not in directions)
         self.calls_judge = self.cheap.calls_judge or self.costly.calls_judge
 
     def _metrics(self) -> Sequence[Metric]:

@@ -38,6 +38,7 @@ class Combined(Evaluator):
         self.members = list(members)
         self.blocking = any(member.blocking for member in members)
         self.calls_judge = any(member.calls_judge for member in members)
+        self.learns_keys = any(member.learns_keys for member in members)
         self.reads_trace = any(member.reads_trace for member in members)
         keys = Counter(key for member in members for key in member.feedback_keys)
         if twice := [key for key, count in keys.items() if count > 1]:
@@ -62,13 +63,16 @@ class Combined(Evaluator):
         return [metric for member in self.members for metric in member.metrics]
 
     def metric(self, key: str) -> Metric:
-        known = (member.metric(key) for member in self.members if key in member.feedback_keys)
+        known = (member.metric(key) for member in self.members if member.gives(key))
         return next(known, None) or Metric(key, None)
+
+    def gives(self, key: str) -> bool:
+        return any(member.gives(key) for member in self.members)
 
     def check_keys(self, keys: Iterable[str]) -> None:
         """Refuse a mistyped key before anything is run."""
         for key in keys:
-            if key not in self.feedback_keys:
+            if not self.gives(key):
                 raise InputError(
                     f"No evaluator gives the key {key!r}, only {listed(self.feedback_keys)}."
                 )

@@ -4,6 +4,13 @@ from langchain_customeval.reports.formats import NOTHING, change, counted, numbe
 from langchain_customeval.reports.table import Table
 from langchain_customeval.reports.tables import REASON_CHARS, TEXT_CHARS, Json, metrics
 
+_SLICES_SHOWN = 5
+_REGRESSIONS = {
+    "worse": "Rows that got worse",
+    "broke": "Examples that broke in every repeat",
+    "flaky": "Flaky examples that got worse",
+}
+
 
 def change_cells(metric: Json) -> list[str]:
     low, high = (change(metric[end], metric["relative"]) for end in ("low", "high"))
@@ -68,22 +75,45 @@ def _score(side: Json) -> str:
     return str(side["error"]["kind"]) if side["error"] else number(side["score"])
 
 
-def comparison(result: Json) -> list[Table]:
-    shown = [changes(result)]
+def slices(result: Json) -> list[Table]:
+    """The slices that dropped by more than the margin: all that fail, and the surest others."""
+    dropped = [(metric["key"], part) for metric in result["metrics"] for part in metric["slices"]]
+    dropped.sort(key=lambda pair: pair[1]["p_value"])
+    count = max(sum(part["verdict"] == "fail" for _, part in dropped), _SLICES_SHOWN)
     rows = [
         [
-            regression["key"],
-            str(regression["row"]),
-            score_change(regression),
-            one_line(regression["input"], TEXT_CHARS),
-            one_line(regression["prediction"], TEXT_CHARS),
-            one_line(regression["reasoning"], REASON_CHARS),
+            one_line(f"{key} where {part['column']} is {part['value'] or 'blank'}", 2 * TEXT_CHARS),
+            f"{part['examples']:,}",
+            number(part["baseline"]),
+            number(part["candidate"]),
+            p_value(part["p_value"]),
+            part["verdict"] or "may be chance",
         ]
-        for regression in result["regressions"]
+        for key, part in dropped[:count]
     ]
-    if rows:
-        headers = ["metric", "row", "score", "input", "prediction", "why"]
-        shown.append(Table("Rows that got worse", headers, rows, figures=1))
+    headers = ["slice", "examples", "before", "after", "p", "verdict"]
+    notes = [f"Another {len(dropped) - count:,} may be chance."] if len(dropped) > count else []
+    return [Table("Slices that got worse", headers, rows, notes, figures=4)] if rows else []
+
+
+def comparison(result: Json) -> list[Table]:
+    shown = [changes(result), *slices(result)]
+    for kind, title in _REGRESSIONS.items():
+        rows = [
+            [
+                regression["key"],
+                str(regression["row"]),
+                score_change(regression),
+                one_line(regression["input"], TEXT_CHARS),
+                one_line(regression["prediction"], TEXT_CHARS),
+                one_line(regression["reasoning"], REASON_CHARS),
+            ]
+            for regression in result["regressions"]
+            if regression["kind"] == kind
+        ]
+        if rows:
+            headers = ["metric", "row", "score", "input", "prediction", "why"]
+            shown.append(Table(title, headers, rows, figures=1))
     return shown
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from langchain_customeval.reports.comparison_tables import score_change
 from langchain_customeval.reports.formats import interval, number, one_line
-from langchain_customeval.reports.tables import Json
+from langchain_customeval.reports.tables import Json, threshold_name
 
 
 class _TestCase(NamedTuple):
@@ -54,11 +54,11 @@ def _run_cases(result: Json) -> Iterator[_TestCase]:
         return
     run = result["run"]
     yield _TestCase("run", "the application ran", run["verdict"], " ".join(run["reasons"]))
-    thresholds = {metric["key"]: metric for metric in result.get("gate", {}).get("thresholds", ())}
+    thresholds = result.get("gate", {}).get("thresholds", ())
+    for checked in thresholds:
+        yield _TestCase("metrics", threshold_name(checked), checked["verdict"], checked["reason"])
     for metric in result["metrics"]:
-        if checked := thresholds.get(metric["key"]):
-            yield _TestCase("metrics", metric["key"], checked["verdict"], checked["reason"])
-        else:
+        if all(checked["key"] != metric["key"] for checked in thresholds):
             mean = f"{number(metric['mean'])} ({interval(metric['low'], metric['high'])})"
             yield _TestCase(
                 "metrics", metric["key"], None, f"It has no threshold. Its mean is {mean}."

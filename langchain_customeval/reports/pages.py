@@ -110,6 +110,7 @@ def report(
     overview: Json,
     histograms: Json,
     metrics: Sequence[Metric],
+    slices: Sequence[Json],
     sections: Sequence[Section],
     rows: Iterable[Row],
 ) -> str:
@@ -130,6 +131,7 @@ def report(
         root=None,
         overview=overview,
         histograms=histograms,
+        slices=slices,
         metrics={metric.key: metric for metric in metrics},
         sections=[
             (section, [included[number] for number in section.numbers if number in included])

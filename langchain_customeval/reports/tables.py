@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from langchain_customeval.reports.class_tables import classification
 from langchain_customeval.reports.formats import (
     NOTHING,
     counted,
@@ -19,6 +20,7 @@ from langchain_customeval.stats.verdicts import crash_note
 
 Json = Mapping[str, Any]
 _DIRECTIONS = {True: "higher", False: "lower", None: "unknown"}
+_METRICS_ACROSS = 3
 TEXT_CHARS = 60
 REASON_CHARS = 160
 
@@ -213,10 +215,44 @@ def experiment(result: Json) -> list[Table]:
     tables = [metrics(result["metrics"], title, notes)]
     tables += summary_scores(result)
     tables += reliability(result["reliability"])
-    tables += [metrics(part, name or "(blank)") for name, part in result.get("groups", {}).items()]
+    tables += classes(result)
+    if "slices" in result:
+        tables += slices(result["slices"])
     if result["worst"]:
         tables.append(_rows("Worst rows", result["worst"]))
-    return tables
+    return tables + verdict(result)
+
+
+def classes(overview: Json) -> list[Table]:
+    reports = overview.get("classes", {})  # A summary that format 3 kept has none.
+    return [table for key in reports for table in classification(reports[key], key)]
+
+
+def verdict(overview: Json) -> list[Table]:
+    if not overview["verdict"]:
+        return []
+    return [Table(f"Verdict: {overview['verdict']}", notes=overview["reasons"])]
+
+
+def slices(summaries: Json) -> list[Table]:
+    """A row for each slice and a column for each metric, in tables of a width that can be read."""
+    parts = summaries["slices"]
+    by = summaries["by"]
+    keys = [metric["key"] for metric in parts[0]["metrics"]] if parts else []
+    shown = []
+    for first in range(0, len(keys), _METRICS_ACROSS):
+        across = slice(first, first + _METRICS_ACROSS)
+        rows = [
+            [
+                " / ".join(one_line(value, TEXT_CHARS) or "(blank)" for value in part["values"]),
+                f"{part['rows']:,}",
+                *map(_mean_with_interval, part["metrics"][across]),
+            ]
+            for part in parts
+        ]
+        headers = [" / ".join(by), "rows", *keys[across]]
+        shown.append(Table(f"By {' and '.join(by)}", headers, rows, figures=len(headers) - 1))
+    return shown
 
 
 def experiments(overviews: Sequence[Json]) -> Table:
@@ -225,22 +261,27 @@ def experiments(overviews: Sequence[Json]) -> Table:
         count = f"{overview['rows']:,}"
         if owed(overview) > overview["rows"]:
             count += f" of {owed(overview):,}"
-        means = "; ".join(map(_mean_in_words, overview["metrics"]))
+        means = "; ".join(f"{one['key']} {_mean_with_interval(one)}" for one in overview["metrics"])
         rows.append([overview["name"], count, moment(overview["created"]), means])
     headers = ["experiment", "rows", "started (UTC)", "means (95% interval)"]
     return Table("", headers, rows, figures=2)
 
 
-def _mean_in_words(summary: Json) -> str:
+def _mean_with_interval(summary: Json) -> str:
     mean, about = mean_cells(summary)
     if summary["unscored"]:
         about += f", {summary['unscored']:,} unscored"
-    return f"{summary['key']} {mean} ({about})"
+    return f"{mean} ({about})"
+
+
+def threshold_name(threshold: Json) -> str:
+    where = f" where {threshold['slice']}" if threshold["slice"] else ""
+    return f"{threshold['key']}{where}"
 
 
 def gate(result: Json) -> Table:
     rows = [
-        [threshold["key"], threshold["verdict"] or NOTHING, threshold["reason"]]
+        [threshold_name(threshold), threshold["verdict"] or NOTHING, threshold["reason"]]
         for threshold in result["thresholds"]
     ]
     return Table(f"Thresholds: {result['verdict']}", ["metric", "verdict", "why"], rows)

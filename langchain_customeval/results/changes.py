@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from langchain_customeval.datasets.dataset import Identities
 from langchain_customeval.failures import InputError
-from langchain_customeval.reports.formats import counted
+from langchain_customeval.reports.formats import counted, one_line
+from langchain_customeval.results.classification import figure_columns
 from langchain_customeval.results.comparability import (
     evaluator_changes,
     flaws,
@@ -15,12 +18,18 @@ from langchain_customeval.results.comparability import (
     rewritten_examples,
     unknown_evaluator_note,
 )
-from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid, numbered
+from langchain_customeval.results.slices import By, paired_slices
+from langchain_customeval.stats.columns import Mask
 from langchain_customeval.stats.gates import Change, compare_columns
 from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.pairing import Pairing
 from langchain_customeval.stats.verdicts import Verdict, overall
+
+if TYPE_CHECKING:
+    from langchain_customeval.results.experiment import Experiment
+
+_EXAMPLES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,7 @@ class Changes:
     notes: list[str]
     flaws: list[str]
     pairing: Pairing
+    grids: tuple[Grid, Grid]
 
 
 def check_margin(margin: float) -> None:
@@ -39,8 +49,10 @@ def check_margin(margin: float) -> None:
         raise InputError(f"The margin must be 0 or more, not {margin}.")
 
 
-def find_changes(baseline: Experiment, new: Grid, margin: float, cluster: str | None) -> Changes:
-    old = baseline.grid
+def find_changes(
+    baseline: "Experiment", old: Grid, new: Grid, margin: float, cluster: str | None, by: By | None
+) -> Changes:
+    """`old` has the baseline's rows, or some of them."""
     found_flaws = flaws(old, new)
     if rewritten := rewritten_examples(old, new):
         found_flaws.append(
@@ -54,20 +66,21 @@ def find_changes(baseline: Experiment, new: Grid, margin: float, cluster: str | 
             "it to compare by that column."
         )
     pairing, notes = _pair(old, new, cluster, rewritten)
-    changes = _changes(baseline, new, pairing, margin, notes)
+    slices = paired_slices(old, new, pairing.baseline, pairing.candidate, by)
+    pairing = replace(pairing, slices=slices)
+    changes = _changes(baseline, old, new, pairing, margin, notes)
     if not any(change.verdict for change in changes.values()):
         notes.append("No metric could be gated: none has scores and a known direction.")
     verdicts = [change.verdict for change in changes.values()]
     if found_flaws:
         verdicts.append("inconclusive")
-    return Changes(overall(verdicts), changes, notes, found_flaws, pairing)
+    return Changes(overall(verdicts), changes, notes, found_flaws, pairing, (old, new))
 
 
 def _changes(
-    baseline: Experiment, new: Grid, pairing: Pairing, margin: float, notes: list[str]
+    baseline: "Experiment", old: Grid, new: Grid, pairing: Pairing, margin: float, notes: list[str]
 ) -> dict[str, Change]:
     """Each of the baseline's metrics. Remarks on their evaluators are added to `notes`."""
-    old = baseline.grid
     changes: dict[str, Change] = {}
     comparable = []
     for key, metric in old.metrics.items():
@@ -84,26 +97,54 @@ def _changes(
             if note := unknown_evaluator_note(metric, new.metrics[key]):
                 notes.append(note)
             comparable.append((old.column(key), new.column(key)))
+            if metric.has_classes:
+                comparable += figure_columns(old, new, key, _in_both(old, new, key, pairing))
     for change in compare_columns(comparable, pairing, margin):
-        changes[change.key] = _naming_new_breaches(change, new, pairing)
+        changes[change.key] = _naming_examples(change, new, pairing)
     for key in new.metrics:
         if key in old.metrics:
             continue
         notes.append(f"The baseline has no metric {key}, so it is not compared.")
-        if new.metrics[key].is_rule and (new.not_needed or not new.column(key).is_clean):
+        if new.metrics[key].has_rule and (new.not_needed or not new.column(key).is_clean):
             reason = "It is a new rule, and not every row is seen to keep it. "
             reason += how_to_regrade(baseline)
             changes[key] = Change(key, "inconclusive", reason, new.metrics[key].higher_is_better)
-    return {key: changes[key] for key in (*old.metrics, *new.metrics) if key in changes}
+    order = dict.fromkeys([*old.metrics, *new.metrics, *changes])
+    return {key: changes[key] for key in order if key in changes}
 
 
-def _naming_new_breaches(change: Change, new: Grid, pairing: Pairing) -> Change:
-    if not change.newly_breached:
-        return change
-    rows = np.flatnonzero(np.isin(pairing.candidate, change.newly_breached[:5]))
-    names = ", ".join(dict.fromkeys(repr(new.examples[row]) for row in rows))
-    count = counted(len(change.newly_breached), "example")
-    return replace(change, reason=f"{change.reason} Newly breached on {count}, such as {names}.")
+def _in_both(old: Grid, new: Grid, key: str, pairing: Pairing) -> tuple[Mask, Mask]:
+    """For each side, the rows that take part in the comparison of a metric."""
+    is_scored = old.column(key).scored
+    is_counted = new.column(key).counted
+    shared = np.intersect1d(pairing.baseline[is_scored], pairing.candidate[is_counted])
+    return np.isin(pairing.baseline, shared) & is_scored, np.isin(pairing.candidate, shared)
+
+
+def _naming_examples(change: Change, new: Grid, pairing: Pairing) -> Change:
+    reason = change.reason
+    lists = {
+        "Newly breached on": change.newly_breached,
+        "It broke in every repeat of": change.broke,
+    }
+    for words, examples in lists.items():
+        if examples and change.key in new.metrics:
+            rows = np.flatnonzero(np.isin(pairing.candidate, examples[:_EXAMPLES_NAMED]))
+            names = _names(new, {new.examples[row] for row in rows})
+            return replace(
+                change,
+                reason=f"{reason} {words} {counted(len(examples), 'example')}, such as {names}.",
+            )
+    return change
+
+
+def _names(grid: Grid, examples: set[str]) -> str:
+    """An example's own id, or else the start of its input."""
+    names = []
+    for row in grid.first_rows(examples):
+        text = row.texts()["input"] if Identities.is_hashed(row.example) else None
+        names.append(repr(one_line(text, 40) if text else row.example))
+    return ", ".join(names)
 
 
 def _data_sets_differ(old: Grid, new: Grid, *, lost: int, added: int) -> bool:

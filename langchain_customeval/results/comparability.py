@@ -1,12 +1,15 @@
 """Whether two experiments were measured in the same way."""
 
 import shlex
+from typing import TYPE_CHECKING
 
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.spec_changes import changes, unknown_parts
-from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.sampling import question
+
+if TYPE_CHECKING:
+    from langchain_customeval.results.experiment import Experiment
 
 
 def evaluator_changes(old: Metric, new: Metric) -> list[str]:
@@ -29,7 +32,7 @@ def unknown_evaluator_note(old: Metric, new: Metric) -> str | None:
     return f"{note}: {', '.join(parts)} cannot be described." if parts else None
 
 
-def how_to_regrade(baseline: Experiment) -> str:
+def how_to_regrade(baseline: "Experiment") -> str:
     source = shlex.quote(baseline.source)
     save = f" --save {source}" if baseline.path else ""
     return (
@@ -77,6 +80,8 @@ def flaws(baseline: Grid, candidate: Grid) -> list[str]:
         for side, grid in (("baseline", baseline), ("candidate", candidate))
         if grid.not_run
     ]
+    if candidate.not_needed and candidate.draws is None:
+        found.append("The candidate stopped early. A part of it can pass only once it is resumed.")
     if baseline.not_needed:
         found.append(
             f"The baseline stopped early, without {baseline.not_needed:,} of its rows. Resume it "

@@ -2,7 +2,9 @@
 
 import os
 import random
+import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING, Any, overload
 
@@ -14,30 +16,36 @@ from langchain_customeval.failures import Failure, InputError
 from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.reports import pages, tables
 from langchain_customeval.results import export, labelling, overview, saved
+from langchain_customeval.results.classification import (
+    Classes,
+    ClassificationReport,
+    key_to_classify_by,
+)
+from langchain_customeval.results.decision import Decision, Demands
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.repeats import Flaky, Repeats, reliability
 from langchain_customeval.results.report import report_of
 from langchain_customeval.results.run_check import check_run
 from langchain_customeval.results.selection import Moment, RowStatus, Selection
+from langchain_customeval.results.slices import By, column_names, rows_by_values
 from langchain_customeval.results.summary import (
     EarlyStop,
     Gate,
     Latency,
     RunCheck,
+    Summaries,
     Summary,
-    summaries_by,
 )
 from langchain_customeval.results.thresholds import check_thresholds
 from langchain_customeval.results.trend import Period, Trend
 from langchain_customeval.stats.columns import Column, MetricSummary
+from langchain_customeval.stats.verdicts import Verdict
 from langchain_customeval.store.labels import Label
 from langchain_customeval.store.projects import Kind, Project, State
 from langchain_customeval.store.store import Store
 
 if TYPE_CHECKING:
     import pandas
-
-    from langchain_customeval.evaluators.heuristics.classification import ClassificationReport
 
 REPORT_ROWS = 1000
 
@@ -76,6 +84,7 @@ class Experiment:
         self.unsaved: list[Row] = []
         self._grid: Grid | None = None
         self._stop: Failure | None = None
+        self._decided: Decision | None = None
 
     @property
     def project(self) -> Project:
@@ -157,6 +166,35 @@ class Experiment:
     def stopped(self) -> Failure | None:
         """The failure that stopped the run, if one did."""
         return self._stop or self.project.stopped
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "pass", "fail" and "inconclusive", as the command and the pytest fixture have it.
+
+        It covers the `baseline` and the `thresholds` that the run was given, any rule that neither
+        gates, and whether the application ran and was measured.
+        """
+        return self._outcome()[0]
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the `verdict` is no pass."""
+        return self._outcome()[1]
+
+    def _outcome(self) -> tuple[Verdict, list[str]]:
+        plan = self.project.plan
+        if self._decided:
+            return self._decided.verdict, self._decided.reasons
+        if plan and plan.verdict:
+            return plan.verdict, plan.reasons
+        decision = Demands().decide(self)
+        return decision.verdict, decision.reasons
+
+    def keep_verdict(self, demands: Demands) -> None:
+        """Decide whether it meets these, and store that as its `verdict`."""
+        self._decided = demands.decide(self)
+        with suppress(sqlite3.Error):  # a failing disk has stopped the run already
+            self.store.projects.amend_plan(self.id, verdict=self.verdict, reasons=self.reasons)
 
     def keep_stop(self, cause: Failure, unsaved: list[Row]) -> None:
         """Remember why the run stopped, in case the store takes no more writes."""
@@ -262,21 +300,20 @@ class Experiment:
     def summary(self, *, cluster: str | None = None) -> Summary: ...
 
     @overload
-    def summary(self, by: str, *, cluster: str | None = None) -> dict[str, Summary]: ...
+    def summary(self, by: By, *, cluster: str | None = None) -> Summaries: ...
 
-    def summary(
-        self, by: str | None = None, *, cluster: str | None = None
-    ) -> Summary | dict[str, Summary]:
+    def summary(self, by: By | None = None, *, cluster: str | None = None) -> Summary | Summaries:
         """Each metric's mean, 95% interval and counts.
 
         Args:
-            by: A metadata column. The result is then one summary for each of its values.
+            by: A metadata column, or several. The result is then a summary for each slice.
             cluster: A metadata column whose rows depend on each other, such as the questions on
                 one document. Repeats of an example always count as dependent.
         """
         columns = self.columns(cluster)
         if by is not None:
-            return summaries_by(columns, self.grid.field(by))
+            names = column_names(by)
+            return Summaries(names, columns, rows_by_values(self.grid, names))
         summary = Summary({column.key: column.summary() for column in columns})
         summary.reliability = reliability(self.grid)
         return summary
@@ -311,7 +348,7 @@ class Experiment:
         """The tasks that both passed and failed, those that passed least often first."""
         return Repeats(self.grid, key, by, threshold).flaky()
 
-    def check(self, thresholds: Mapping[str, float]) -> Gate:
+    def check(self, thresholds: Mapping[str, float], *, by: By | None = None) -> Gate:
         """Whether each mean is at least its threshold, or at most where lower is better.
 
         A crashed row counts as the worst score. Where rows without a score could decide it, or the
@@ -320,12 +357,13 @@ class Experiment:
 
         Args:
             thresholds: The worst mean that passes, by feedback key or by a name such as
-                "outcome.pass^4".
+                "outcome.pass^4", "label.macro_f1" or "label.recall.spam".
+            by: Metadata columns, each of whose slices must meet the thresholds too.
 
         Raises:
             InputError: If a metric is missing, or a threshold is not a number.
         """
-        return check_thresholds(self.grid, thresholds)
+        return check_thresholds(self.grid, thresholds, by)
 
     def check_run(self, *, has_thresholds: bool) -> RunCheck:
         """Whether the application ran and every metric was measured, whatever the scores.
@@ -416,11 +454,17 @@ class Experiment:
                 f"{self.path} is a file, and only a stored experiment can be {action}."
             )
 
-    def classification(self, positive: str | None = None) -> "ClassificationReport":
-        """Precision, recall, F1 and the confusion matrix, where predictions are labels."""
-        from langchain_customeval.evaluators.heuristics.classification import classification_report
+    def classification(
+        self, positive: str | None = None, *, key: str | None = None
+    ) -> ClassificationReport:
+        """Precision, recall, F1 and the confusion matrix, where predictions are labels.
 
-        return classification_report((row.case() for row in self.rows()), positive)
+        Args:
+            positive: The label to report on. Without one, the figures are macro averages.
+            key: The metric whose `prediction_key` and `reference_key` to read, if metrics differ.
+        """
+        grid = self.grid
+        return Classes(grid, key or key_to_classify_by(grid)).report(positive)
 
     def overview(self) -> dict[str, Any]:
         """The name, counts, cost and summary, as JSON. The store keeps it until rows change."""

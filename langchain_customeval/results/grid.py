@@ -1,14 +1,16 @@
 """An experiment's scores as arrays, for statistics."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from langchain_customeval._support.records import listed
+from langchain_customeval.core.metadata import Conditions, is_wanted
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.names import normalised_name
@@ -27,6 +29,8 @@ from langchain_customeval.stats.sequential import Draws, Population
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store
 
+T = TypeVar("T")
+
 
 def numbered(values: Iterable[Hashable], known: dict[Any, int]) -> Integers:
     """A number for each value, the same for equal ones. `known` gains the new ones."""
@@ -43,6 +47,13 @@ def find_field(name: str, names: Collection[str], owner: str) -> str:
     if len(found) != 1:
         raise InputError(f"{owner} has no metadata column {name!r}. It has {listed(names)}.")
     return found[0]
+
+
+def meets(metadata: Mapping[str, Any], conditions: Conditions) -> bool:
+    columns = {normalised_name(name): value for name, value in metadata.items()}
+    return all(
+        is_wanted(columns.get(normalised_name(name)), conditions[name]) for name in conditions
+    )
 
 
 def _status_without_score(error_kind: str | None) -> int:
@@ -70,6 +81,11 @@ class Grid:
         self.metrics = {metric.key: metric for metric in stored}
         self._columns: dict[str, Column] = {}
         self._cluster_numbers: dict[str, Integers] = {}
+        self._read_from_rows: dict[Hashable, list[Any]] = {}
+
+    def only(self, positions: Integers) -> "Grid":
+        """Some of its rows. Their metrics keep the scale that they have on all."""
+        return self if len(positions) == len(self.numbers) else _Part(self, positions)
 
     def metric(self, key: str) -> Metric:
         if key not in self.metrics:
@@ -99,10 +115,7 @@ class Grid:
         return self._cluster_numbers[name]
 
     def _read(self, metric: Metric) -> Column:
-        # A runner gives no feedback at all on a row that crashed or that it skipped.
-        status = np.where(self.crashed, CRASHED, UNSCORED)
-        kinds = np.full(len(status), ErrorKind.NOT_EVALUATED.value, object)
-        kinds[self.crashed] = ErrorKind.APPLICATION_ERROR.value
+        status, kinds = self._without_result(metric)
         values = np.full(len(status), np.nan)
 
         numbers, scores = self._results.scored(self.project, metric.key)
@@ -118,6 +131,7 @@ class Grid:
         if any(label for _, _, label in others):
             labels = np.full(len(status), None, object)
             labels[positions] = np.array([label for _, _, label in others], object)[is_listed]
+        sampling = self.project.sampling
         return Column(
             metric.key,
             values,
@@ -130,8 +144,33 @@ class Grid:
             not_run=self.not_run,
             labels=labels,
             is_rule=metric.is_rule,
+            rule_rows=self._rows_with(metric.rule_for) if metric.rule_for else None,
+            is_boolean=sampling is not None and sampling.takes_for_boolean(metric.key),
             draws=self.draws,
         )
+
+    def _without_result(self, metric: Metric) -> tuple[Integers, NDArray[Any]]:
+        """The status and the error's kind that each row has, if it has no result."""
+        if metric.part_of in self.metrics:
+            whole = self.column(metric.part_of)
+            assert whole.kinds is not None
+            return np.where(whole.scored, NOT_APPLICABLE, whole.status), whole.kinds.copy()
+        # A runner gives no feedback at all on a row that crashed or that it skipped.
+        kinds = np.full(len(self.crashed), ErrorKind.NOT_EVALUATED.value, object)
+        kinds[self.crashed] = ErrorKind.APPLICATION_ERROR.value
+        return np.where(self.crashed, CRASHED, UNSCORED), kinds
+
+    def _rows_with(self, conditions: Conditions) -> Mask:
+        """Where no row meets them, as the column is missing or misspelt, all are taken to."""
+        rows = np.array([meets(metadata, conditions) for metadata in self._metadata], dtype=bool)
+        return rows if rows.any() or self.missing else ~rows
+
+    def read_each(self, name: Hashable, read: Callable[[Row], T]) -> list[T]:
+        """What `read` gives for each row. It is kept under `name`."""
+        if name not in self._read_from_rows:
+            rows = self._results.rows(self.project, self.numbers.tolist(), traces=False)
+            self._read_from_rows[name] = list(map(read, rows))
+        return self._read_from_rows[name]
 
     def _positions(self, given: list[int] | Integers) -> tuple[Integers, Mask]:
         """A running experiment may have scored rows since these were listed."""
@@ -188,6 +227,10 @@ class Grid:
         return self._results.rows(self.project, list(numbers.values()), traces=False)
 
     def field_names(self) -> list[str]:
+        return self._field_names
+
+    @cached_property
+    def _field_names(self) -> list[str]:
         return list(dict.fromkeys(chain.from_iterable(self._metadata)))
 
     def field(self, name: str) -> list[Any]:
@@ -198,3 +241,42 @@ class Grid:
     def clusters(self, name: str) -> list[Hashable]:
         """Each row's cluster. An example with a blank one stands alone."""
         return list(map(cluster_of, self.field(name), self.examples))
+
+
+class _Part(Grid):
+    """Some of a grid's rows. They are no random sample, even if the whole is."""
+
+    draws = None
+
+    def __init__(self, whole: Grid, positions: Integers) -> None:
+        self._whole = whole
+        self._kept = positions
+        self._results = whole._results
+        self._columns = {}
+        self._cluster_numbers = {}
+        self.project = whole.project
+        self.metrics = whole.metrics
+        self.numbers = whole.numbers[positions]
+        self.examples = self._only(whole.examples)
+        self.crashed = whole.crashed[positions]
+        self.missing = whole.missing
+        self.not_needed = whole.not_needed
+        self.not_run = whole.not_run
+
+    def _only(self, values: list[T]) -> list[T]:
+        return [values[position] for position in self._kept.tolist()]
+
+    def _read(self, metric: Metric) -> Column:
+        whole = self._whole.column(metric.key)
+        bounds = whole.declared_bounds or whole.known_bounds
+        return replace(whole.where(self._kept), declared_bounds=bounds, not_run=self.not_run)
+
+    def read_each(self, name: Hashable, read: Callable[[Row], T]) -> list[T]:
+        return self._only(self._whole.read_each(name, read))
+
+    def field_names(self) -> list[str]:
+        return self._whole.field_names()
+
+    @cached_property
+    def _metadata(self) -> list[dict[str, Any]]:
+        return self._only(self._whole._metadata)

@@ -1,6 +1,7 @@
 """What tables and reports show of an experiment."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.results import export
+from langchain_customeval.results.classification import Classes
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.stats.columns import UNSCORED
 
@@ -23,7 +25,9 @@ def overview_of(experiment: "Experiment") -> dict[str, Any]:
         store.projects.keep_digest(project, kept)
     # Neither of these counts as a change to the rows: a run dies without a write.
     summary_scores = list(map(_summary_score, store.inbox.summary_feedback(project.id)))
-    return {**kept, "state": experiment.state, "summary_scores": summary_scores}
+    plan = project.plan
+    outcome = {"verdict": plan and plan.verdict, "reasons": plan.reasons if plan else []}
+    return {**kept, **outcome, "state": experiment.state, "summary_scores": summary_scores}
 
 
 def _summarise(experiment: "Experiment") -> dict[str, Any]:
@@ -57,7 +61,14 @@ def _summarise(experiment: "Experiment") -> dict[str, Any]:
             key: list(grid.column(key).bounds) for key in grid.metrics if grid.column(key).bounded
         },
         "reliability": summary.reliability,
+        "classes": dict(_classes(grid)),
     }
+
+
+def _classes(grid: Grid) -> Iterator[tuple[str, dict[str, Any]]]:
+    for key, metric in grid.metrics.items():
+        if metric.has_classes and grid.column(key).scored.any():
+            yield key, Classes(grid, key).report().to_dict()
 
 
 def _dataset_name(experiment: "Experiment") -> str:

@@ -1,7 +1,7 @@
 """An experiment as one HTML file."""
 
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,10 +9,14 @@ from langchain_customeval.reports import pages
 from langchain_customeval.reports.pages import Section
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.overview import shown_metrics
+from langchain_customeval.results.slices import groupings
 from langchain_customeval.stats.columns import UNSCORED
 
 if TYPE_CHECKING:
     from langchain_customeval.results.experiment import Experiment
+
+_MOST_VALUES = 30
+_MOST_COLUMNS = 10
 
 
 def report_of(experiment: "Experiment", max_rows: int) -> str:
@@ -26,9 +30,15 @@ def report_of(experiment: "Experiment", max_rows: int) -> str:
         experiment.overview(),
         grid.histograms(),
         shown_metrics(experiment),
+        _slices(experiment),
         sections,
         experiment.rows(numbers),
     )
+
+
+def _slices(experiment: "Experiment") -> list[dict[str, Any]]:
+    names = list(groupings(experiment.grid, _MOST_VALUES))[:_MOST_COLUMNS]
+    return [experiment.summary(name).to_dict() for name in names]
 
 
 def _sections(grid: Grid) -> list[Section]:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from langchain_customeval.core.metadata import value_texts
 from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.calls import inputs_to_replay
 from langchain_customeval.datasets.dataset import Dataset, Example, Identities, of_records
 from langchain_customeval.failures import InputError
-from langchain_customeval.messages.text import display_text
 from langchain_customeval.results.summary import Summary
 from langchain_customeval.results.trend import Period, Trend, trend_of
 from langchain_customeval.stats.columns import (
@@ -164,9 +164,9 @@ class Selection:
 
     def _having(self, name: str, wanted: object) -> Mask:
         """A row whose value is a list, such as tags, needs one item that is wanted."""
-        allowed = _as_texts(wanted)
+        allowed = set(value_texts(wanted))
         values = self.grid.field(name)
-        matches = [not allowed.isdisjoint(_as_texts(values[row])) for row in self.positions]
+        matches = [not allowed.isdisjoint(value_texts(values[row])) for row in self.positions]
         return np.array(matches, dtype=bool)
 
     def to_dataset(self, name: str | None = None) -> Dataset:
@@ -198,12 +198,6 @@ class Selection:
                 Example(identity, inputs, None, row.expected or None, row.context, metadata),
             )
         return of_records(name or source.name, list(examples.values()))
-
-
-def _as_texts(value: object) -> set[str]:
-    """A value, or each item of a list, as `summary(by=)` shows it."""
-    items = value if isinstance(value, list | tuple | set) else [value]
-    return {display_text(item).strip() for item in items}
 
 
 def _free_name(name: str, metadata: Mapping[str, Any]) -> str:

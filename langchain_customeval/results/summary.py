@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
-from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports import pages, tables
 from langchain_customeval.reports.table import Table
 from langchain_customeval.stats.columns import Column, MetricSummary
+from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.thresholds import ThresholdResult
 from langchain_customeval.stats.verdicts import Verdict
 
@@ -42,16 +40,43 @@ class Summary(dict[str, MetricSummary]):
         return pages.fragment(self._tables())
 
 
-def summaries_by(columns: Sequence[Column], values: Sequence[object]) -> dict[str, Summary]:
-    """A summary for each distinct value, in alphabetical order. `values` has one for each row."""
-    members: dict[str, list[int]] = {}
-    for position, value in enumerate(values):
-        members.setdefault(display_text(value).strip(), []).append(position)
-    summaries = {}
-    for name in sorted(members):
-        rows = np.array(members[name])
-        summaries[name] = Summary({column.key: column.where(rows).summary() for column in columns})
-    return summaries
+class Summaries(dict[Any, Summary]):
+    """A `Summary` for each value of a column, or each tuple of several's. It prints as one table.
+
+    Args:
+        by: The metadata columns.
+        columns: Each metric on all rows.
+        rows: For each combination of values, the positions of its rows.
+
+    Example:
+        >>> from langchain_customeval import ExactMatchEvaluator, evaluate
+        >>> data = [{"prediction": "a", "reference": one, "topic": one} for one in "ab"]
+        >>> evaluate(None, data, [ExactMatchEvaluator()]).summary("topic")["b"]["exact_match"].mean
+        0.0
+    """
+
+    def __init__(
+        self, by: Sequence[str], columns: Sequence[Column], rows: Mapping[tuple[str, ...], Integers]
+    ) -> None:
+        self._by = list(by)
+        self._sizes = {values: len(positions) for values, positions in rows.items()}
+        for values, positions in rows.items():
+            summary = Summary({column.key: column.where(positions).summary() for column in columns})
+            self[values[0] if len(by) == 1 else values] = summary
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as JSON, with each slice's `values`, `rows` and `metrics`."""
+        slices = [
+            {"values": list(values), "rows": size, "metrics": summary.to_list()}
+            for (values, size), summary in zip(self._sizes.items(), self.values(), strict=True)
+        ]
+        return {"by": self._by, "slices": slices}
+
+    def __str__(self) -> str:
+        return "\n\n".join(table.text() for table in tables.slices(self.to_dict()))
+
+    def _repr_html_(self) -> str:
+        return pages.fragment(tables.slices(self.to_dict()))
 
 
 @dataclass(frozen=True)

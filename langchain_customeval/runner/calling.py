@@ -13,7 +13,7 @@ from langchain_customeval._support.copying import container_copy
 from langchain_customeval._support.records import ABSENT
 from langchain_customeval._support.signatures import signature_of
 from langchain_customeval._support.threads import in_thread, is_async
-from langchain_customeval.core.resources import current_resources, resources_variable
+from langchain_customeval.core.resources import current_resources, note_use, resources_variable
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.graphs import first_version
 from langchain_customeval.messages.streams import join_stream
@@ -130,4 +130,5 @@ def _config(settings: Mapping[str, Any]) -> RunnableConfig:
     resources = resources_variable.get()
     if resources is ABSENT:
         return {"configurable": dict(settings)}
+    note_use()
     return {"configurable": {**settings, "resources": resources}}

@@ -11,8 +11,11 @@ from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
 from langchain_customeval.llm.cache import ReplyCache
+from langchain_customeval.results.changes import check_margin
+from langchain_customeval.results.decision import Demands
 from langchain_customeval.results.experiment import Experiment
-from langchain_customeval.results.load import Source
+from langchain_customeval.results.load import Source, as_experiment
+from langchain_customeval.results.slices import By, column_names
 from langchain_customeval.runner.early_gate import EarlyGate
 from langchain_customeval.runner.estimate import Estimate, estimate_run
 from langchain_customeval.runner.options import (
@@ -62,6 +65,7 @@ def evaluate(
     baseline: Source | None = None,
     margin: float = DEFAULT_MARGIN,
     thresholds: Mapping[str, float] | None = None,
+    by: By | None = None,
 ) -> Experiment: ...
 
 
@@ -107,6 +111,7 @@ def evaluate(
     baseline: Source | None = None,
     margin: float = DEFAULT_MARGIN,
     thresholds: Mapping[str, float] | None = None,
+    by: By | None = None,
 ) -> Experiment | Estimate:
     """Run an application over data, grade its outputs, and save the results as they arrive.
 
@@ -156,10 +161,11 @@ def evaluate(
         stop_early: Whether to take the rows in a random order, and stop once the verdict is
             settled. It needs `baseline` or `thresholds`.
         seed: The seed of that order.
-        baseline: For `stop_early`: the experiment to compare with, its name or its saved file.
-        margin: For `stop_early`: the drop that is tolerated, as in `compare`.
-        thresholds: For `stop_early`: the worst mean that passes, by feedback key, as in
-            `Experiment.check`.
+        baseline: For the `verdict`: the experiment to compare with, its name or its saved file.
+        margin: The drop that is tolerated, as in `compare`.
+        thresholds: For the `verdict`: the worst mean that passes, as in `Experiment.check`.
+        by: The metadata columns whose slices are held to the baseline and to the thresholds. By
+            default, every column with few values is held to the baseline alone.
 
     Returns:
         The `Experiment`. With `dry_run=True`, an `Estimate` of the requests, tokens and cost.
@@ -179,10 +185,10 @@ def evaluate(
         0.5
     """
     options = read_options(locals())
-    run, gate = _prepare(app, data, evaluators, options, on_callers_loop=False)
+    run, demands, gate = _prepare(app, data, evaluators, options, on_callers_loop=False)
     if dry_run:
         return run_sync(estimate_run(run))
-    return run_sync(_execute(run, gate))
+    return run_sync(_execute(run, demands, gate))
 
 
 @overload
@@ -217,6 +223,7 @@ async def aevaluate(
     baseline: Source | None = None,
     margin: float = DEFAULT_MARGIN,
     thresholds: Mapping[str, float] | None = None,
+    by: By | None = None,
 ) -> Experiment: ...
 
 
@@ -262,6 +269,7 @@ async def aevaluate(
     baseline: Source | None = None,
     margin: float = DEFAULT_MARGIN,
     thresholds: Mapping[str, float] | None = None,
+    by: By | None = None,
 ) -> Experiment | Estimate:
     """The async form of `evaluate`, with the same arguments.
 
@@ -285,10 +293,12 @@ async def aevaluate(
         1.0
     """
     options = read_options(locals())
-    run, gate = await in_thread(_prepare, app, data, evaluators, options, on_callers_loop=True)
+    run, demands, gate = await in_thread(
+        _prepare, app, data, evaluators, options, on_callers_loop=True
+    )
     if dry_run:
         return await estimate_run(run)
-    return await _execute(run, gate)
+    return await _execute(run, demands, gate)
 
 
 inherit_arguments(aevaluate, evaluate)
@@ -301,26 +311,32 @@ def _prepare(
     options: GateOptions,
     *,
     on_callers_loop: bool,
-) -> tuple[Run, EarlyGate | None]:
-    """The run and, if it may stop early, what decides that."""
-    if not options["stop_early"]:
-        return Run(app, data, evaluators, options, on_callers_loop=on_callers_loop), None
-    gate = EarlyGate(options)
-    if gate.baseline is not None and not options["cluster"]:
-        options["cluster"] = gate.baseline.project.cluster  # as `compare` will take it
+) -> tuple[Run, Demands, EarlyGate | None]:
+    """The run, what it is held to and, if it may stop early, what decides that."""
+    check_margin(options["margin"])
+    source = options["baseline"]
+    baseline = None if source is None else as_experiment(source, options["store"])
+    demands = Demands(baseline, options["thresholds"] or {}, options["margin"], options["by"])
+    if options["stop_early"] and baseline is not None and not options["cluster"]:
+        options["cluster"] = baseline.project.cluster  # as `compare` will take it
     run = Run(app, data, evaluators, options, on_callers_loop=on_callers_loop)
-    gate.check(run.plan)
+    run.plan.check_thresholds(demands.thresholds)
+    run.plan.check_columns("by", column_names(demands.by or []))
+    if not options["stop_early"]:
+        return run, demands, None
+    gate = EarlyGate(run.plan, demands, options["seed"])
     stored = run.stored()
-    if stored is not None and stored.project.sampling is not None:
-        return run, None  # A run that has stopped early is resumed to its end.
-    return run, gate
+    has_stopped_early = stored is not None and stored.project.sampling is not None
+    return run, demands, None if has_stopped_early else gate  # That is resumed to its end.
 
 
-async def _execute(run: Run, gate: EarlyGate | None) -> Experiment:
+async def _execute(run: Run, demands: Demands, gate: EarlyGate | None) -> Experiment:
     with progress_display(run.options["progress"]) as progress:
         async with run.opened(budget_of(run.options), progress) as opened:
             if gate is None:
                 await opened.run_rows(run.plan.rows())
             else:
                 await gate.run(opened)
+    if demands.baseline is not None or demands.thresholds:
+        await in_thread(opened.experiment.keep_verdict, demands)
     return opened.experiment

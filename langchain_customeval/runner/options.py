@@ -13,6 +13,7 @@ from langchain_customeval.failures import InputError
 from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.load import Source
+from langchain_customeval.results.slices import By
 from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.store.database import Folder
 
@@ -65,11 +66,12 @@ class RunOptions(TypedDict, total=False):
 
 
 class GateOptions(RunOptions, total=False):
-    """`RunOptions`, and the verdict that `evaluate` is to settle with `stop_early`."""
+    """`RunOptions`, and what `evaluate` holds a run to."""
 
     baseline: Source | None
     margin: float
     thresholds: Mapping[str, float] | None
+    by: By | None
 
 
 def read_options(arguments: Mapping[str, Any]) -> GateOptions:

@@ -1,7 +1,7 @@
 """What a run has to do: all of its rows, or on resuming, what is missing or failed."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_customeval._support.normalize import well_formed
 from langchain_customeval._support.records import listed
+from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.spec import describe, shortened
 from langchain_customeval.core.wording import argument
@@ -18,12 +19,14 @@ from langchain_customeval.datasets.names import normalised_name
 from langchain_customeval.evaluators.combine import Combined
 from langchain_customeval.failures import InputError
 from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.grid import meets
 from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.runner.digests import DataDigests
 from langchain_customeval.runner.git import git_metadata
 from langchain_customeval.runner.options import ApplicationLike
 from langchain_customeval.runner.resuming import changed_evaluators, check_resumable, remaining_job
 from langchain_customeval.runner.runner import Job
+from langchain_customeval.runner.work_tree import work_tree
 from langchain_customeval.stats.reliability import PassRate
 from langchain_customeval.store.database import TakenError
 from langchain_customeval.store.projects import Project, RunPlan
@@ -58,9 +61,15 @@ class Plan:
         data = self.data
         if self.repeats < 1 or (self.repeats > 1 and isinstance(data, Experiment)):
             raise InputError("repeats must be 1 or more, and a stored experiment keeps its own.")
+        self.check_columns("cluster", [self.cluster] if self.cluster else [])
+        for metric in self.evaluators.metrics:
+            if metric.rule_for and not any(
+                meets(row.metadata, metric.rule_for) for row in self.rows()
+            ):
+                raise InputError(
+                    f"{metric.key} is a rule for {metric.rule_for}, which no example has."
+                )
         if isinstance(data, Experiment):
-            if self.cluster:
-                data.grid.field(self.cluster)
             return
         if not len(data):
             raise InputError("The data set has no examples.")
@@ -74,12 +83,17 @@ class Plan:
                 f"The data has no input for the application ({data.columns}). Name its column "
                 f"with {argument('input')}."
             )
-        if self.cluster:
-            names = data.metadata_names()
-            if normalised_name(self.cluster) not in map(normalised_name, names):
+
+    def check_columns(self, option: str, wanted: Sequence[str]) -> None:
+        """Refuse a name that is no metadata column."""
+        data = self.data
+        for name in wanted:
+            names = (
+                data.grid.field_names() if isinstance(data, Experiment) else data.metadata_names()
+            )
+            if normalised_name(name) not in map(normalised_name, names):
                 raise InputError(
-                    f"{argument('cluster', self.cluster)} is not one of the metadata columns "
-                    f"{listed(names)}."
+                    f"{argument(option, name)} is not one of the metadata columns {listed(names)}."
                 )
 
     @property
@@ -106,8 +120,9 @@ class Plan:
 
     def check_thresholds(self, thresholds: Mapping[str, float]) -> None:
         """Refuse a threshold that this run could not measure."""
-        by_key = {metric_key(name): threshold for name, threshold in thresholds.items()}
-        self.evaluators.check_thresholds(by_key)
+        check_numbers(thresholds)
+        if not self.evaluators.learns_keys:
+            self.evaluators.check_keys(map(metric_key, thresholds))
         if not self.has_app or isinstance(self.data, Experiment):
             return  # The data brings its own repeats.
         for name in thresholds:
@@ -157,7 +172,15 @@ class Plan:
             cluster=self.cluster,
             app=shortened(describe(self.app)),
             examples=digests.examples,
+            work_tree=work_tree() if self.has_app else None,
+            uses_resources=self.has_setup if self.has_app else self.outputs_rest_on_resources,
         )
+
+    @property
+    def outputs_rest_on_resources(self) -> bool:
+        """Whether the rows are of an application that may have changed what `setup` gave it."""
+        source = self.data.project.plan if isinstance(self.data, Experiment) else None
+        return source is not None and source.uses_resources is not False
 
     def resumed(self, store: Store, name: str | None, *, force: bool) -> Project | None:
         """The experiment to go on with, if it exists. Its plan must not be seen to differ.
@@ -189,7 +212,9 @@ class Plan:
             if is_unknown or (project.plan and changed_evaluators(project.plan, self._described)):
                 for metric in metrics:
                     store.results.remove_metric(project, metric.key)
-            store.projects.replan(project, self._described)
+            had_used = project.plan is not None and project.plan.uses_resources
+            update = {"uses_resources": True} if had_used else {}
+            store.projects.replan(project, self._described.model_copy(update=update))
             store.projects.describe(project, self.metadata)
             return store.projects.get(project.id)
 

@@ -114,7 +114,7 @@ def _drop_settled(active: dict[str, OpenRun], key: str, waves: Waves) -> None:
             dropped = {"reason": reason, "key": key, "behind": grids[rival].project.id}
             active.pop(name).settle(waves.sampling.model_copy(update=dropped))
     # A rule is kept only if every row keeps it, so the winner then runs to the end.
-    has_rule = any(metric.is_rule for metric in grids[0].metrics.values())
+    has_rule = any(metric.has_rule for metric in grids[0].metrics.values())
     if len(active) == 1 and not has_rule:
         _, winner = active.popitem()
         reason = f"It was settled to be the best on {key}."

@@ -9,6 +9,7 @@ from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import Combined
 from langchain_customeval.failures import APPLICATION_KINDS, InputError
 from langchain_customeval.runner.runner import Job
+from langchain_customeval.runner.work_tree import edited_since
 from langchain_customeval.store.projects import RunPlan
 
 
@@ -28,6 +29,8 @@ def check_resumable(name: str, before: RunPlan | None, now: RunPlan, *, force: b
     changed = changed_evaluators(before, now)
     if before.app is not None:
         changed += changes(before.app, now.app, "the application")
+    if before.work_tree and not force:
+        changed += [f"{name} changed" for name in edited_since(before.work_tree)]
     if changed and not force:
         raise InputError(
             f"Cannot resume {name!r}, as its evaluators or its application changed: "

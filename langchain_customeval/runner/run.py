@@ -90,17 +90,18 @@ class OpenRun:
     def as_if_settled(self, sampling: Sampling) -> Grid:
         """What the experiment would be, were it to stop now."""
         project = self.experiment.project
-        return Grid(self.experiment.store, replace(project, plan=_plan_with(project, sampling)))
+        return Grid(self.experiment.store, replace(project, plan=self._plan_with(sampling)))
 
     def settle(self, sampling: Sampling) -> None:
         """Store that no more rows are needed."""
         project = self.experiment.project
-        self.experiment.store.projects.replan(project, _plan_with(project, sampling))
+        self.experiment.store.projects.replan(project, self._plan_with(sampling))
 
-
-def _plan_with(project: Project, sampling: Sampling) -> RunPlan:
-    assert project.plan is not None
-    return project.plan.model_copy(update={"sampling": sampling})
+    def _plan_with(self, sampling: Sampling) -> RunPlan:
+        plan = self.experiment.project.plan
+        assert plan is not None
+        sampling = sampling.model_copy(update={"booleans": self.saver.booleans})
+        return plan.model_copy(update={"sampling": sampling})
 
 
 class Run:
@@ -177,6 +178,8 @@ class Run:
         runner = Runner(
             self.app, self.plan.evaluators, options["evaluator_timeout"], setup=self.setup
         )
+        runner.has_repeats = self.plan.repeats > 1
+        runner.has_used_resources = self.app is None and self.plan.outputs_rest_on_resources
         for model in self._batch_models:
             await in_thread(check_server, model)
         ray = None
@@ -220,6 +223,8 @@ class Run:
                     )
                 if not saver.unsaved:
                     await amender.amend()
+                if self.setup and self.app and not (ray or is_resumed or runner.has_used_resources):
+                    await in_thread(store.projects.amend_plan, project.id, uses_resources=False)
                 state = "stopped" if runner.stopped else "finished"
                 if tracker and state == "finished":
                     await in_thread(tracker.forget_collected)

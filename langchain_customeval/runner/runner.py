@@ -12,11 +12,12 @@ from langsmith.schemas import Run
 
 from langchain_customeval._support.loops import run_workers
 from langchain_customeval.core.metric import Metric
+from langchain_customeval.core.resources import on_use
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.tracing import span, tracing_to
 from langchain_customeval.evaluators.combine import Combined
-from langchain_customeval.failures import Failure, first_fatal
+from langchain_customeval.failures import ErrorKind, Failure, first_fatal
 from langchain_customeval.llm.scope import NO_SCOPE, scope_variable
 from langchain_customeval.runner.application import Application
 from langchain_customeval.runner.blocked_loop import BlockedLoop
@@ -27,6 +28,11 @@ from langchain_customeval.traces.callbacks import Recorder, hearing_traceables
 from langchain_customeval.traces.strays import StrayWatch
 
 _UNGUARDED = nullcontext()
+_COPY = Failure(
+    ErrorKind.INVALID_INPUT,
+    "A reply came from LangChain's cache, so this is a copy and no repeat. Give the model "
+    "cache=False, or leave out set_llm_cache.",
+)
 
 
 class Job(NamedTuple):
@@ -55,6 +61,7 @@ class Runner:
 
     Attributes:
         trace_to: A LangSmith client and a project's name, where the run is to be traced.
+        has_used_resources: Whether the application, here or in the run that is graded again, has.
         blocked_loop: The caller's event loop, where it stands still until the run ends.
     """
 
@@ -64,6 +71,8 @@ class Runner:
     trace_to: tuple[langsmith.Client, str] | None = None
     stopped: Failure | None = None
     setup: Setup | None = None
+    has_used_resources: bool = False
+    has_repeats: bool = False
     blocked_loop: BlockedLoop | None = None
     _watch: StrayWatch | None = None
     _left_behind: WorkLeftBehind | None = None
@@ -111,7 +120,7 @@ class Runner:
     async def _do_with_setup(self, job: Job) -> list[Score]:
         row = job.row
         # New resources would not show what the application did to those of an earlier run.
-        if self.setup is None or (not job.call_app and (row.app_ran or self.app)):
+        if self.setup is None or (not job.call_app and (self.app or self.has_used_resources)):
             return await self._do(job)
         stack = AsyncExitStack()
         try:
@@ -167,6 +176,7 @@ class Runner:
         context = RowContext(row, scope_variable.get())
         row_token = row_context.set(context)
         scope_token = scope_variable.set(NO_SCOPE)
+        use_token = on_use.set(self._note_use) if self.setup else None
         watch = self._watch
         assert watch is not None
         if self._left_behind:
@@ -181,10 +191,17 @@ class Runner:
             strays = watch.end(row.number)
             scope_variable.reset(scope_token)
             row_context.reset(row_token)
+            if use_token:
+                on_use.reset(use_token)
         trace = recorder.trace()
         trace.strays = strays
         row.take_recording(trace)
+        if self.has_repeats and row.failure is None and recorder.has_cached_reply:
+            row.failure = _COPY
         return fatal
+
+    def _note_use(self) -> None:
+        self.has_used_resources = True
 
     @contextmanager
     def _traced(self, row: Row, recorder: Recorder) -> Iterator[None]:

@@ -45,6 +45,8 @@ class Saver:
         self._save = partial(store.results.save, project, max_trace_bytes=max_trace_bytes)
         self._may_replace = may_replace
         self._waiting: list[Row] = []
+        self._booleans: set[str] = set()
+        self._numbers: set[str] = set()
         self._spent = Usage()
         self._next_commit = asyncio.Event()
         self._committing: asyncio.Task[None] | None = None
@@ -57,6 +59,11 @@ class Saver:
         if self._committing:
             await asyncio.shield(self._committing)
 
+    @property
+    def booleans(self) -> list[str]:
+        """The keys whose scores so far are all True or False. The store keeps only numbers."""
+        return sorted(self._booleans - self._numbers)
+
     def skip(self) -> None:
         """Count a row that an earlier run finished."""
         self._bar.skip()
@@ -67,6 +74,9 @@ class Saver:
 
     async def deliver(self, row: Row, scores: list[Score]) -> None:
         self._waiting.append(row)
+        for score in scores:
+            if score.score is not None:
+                (self._booleans if type(score.score) is bool else self._numbers).add(score.key)
         if any(score.calls for score in scores):
             self._spent.add(spent_on(scores))
         if self._committing is None:

@@ -84,6 +84,9 @@ class Column:
         not_run: Rows that were planned and never run. They count as unscored.
         labels: The label of each row that has one and no number, and None for the others.
         is_rule: Whether each score short of the best is a breach, which no margin allows.
+        rule_rows: The rows for which that holds, where it does not for all.
+        is_boolean: Whether the scores are known to be True and False, and not counts.
+        is_estimate: Whether the values are only each row's share in a figure such as a precision.
         draws: Set where the rows are a random sample, from a run that stopped early.
     """
 
@@ -98,6 +101,9 @@ class Column:
     not_run: int = 0
     labels: NDArray[Any] | None = field(default=None, repr=False)
     is_rule: bool = False
+    rule_rows: Mask | None = field(default=None, repr=False)
+    is_boolean: bool = False
+    is_estimate: bool = False
     draws: Draws | None = field(default=None, repr=False)
 
     @classmethod
@@ -147,7 +153,21 @@ class Column:
     @property
     def may_be_a_count(self) -> bool:
         """Zeros and ones so far, where less is better, do not rule out a row with 300."""
-        return self.declared_bounds is None and self.higher_is_better is False
+        return not self.is_declared and self.higher_is_better is False
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether its bounds hold for rows that have not been seen."""
+        return self.declared_bounds is not None or self.is_boolean
+
+    @property
+    def ruled(self) -> Mask:
+        """The rows on which it is a rule."""
+        return np.full(len(self.status), self.is_rule) if self.rule_rows is None else self.rule_rows
+
+    @property
+    def has_rule(self) -> bool:
+        return self.is_rule or self.rule_rows is not None
 
     @cached_property
     def scale(self) -> OrientedScale:
@@ -170,13 +190,15 @@ class Column:
 
     @property
     def breached(self) -> Mask:
-        """For a rule: the rows whose score is short of the best."""
-        return self.scored & (self.scale.oriented(self.values) < self.scale.clean - SLACK)
+        """The rows whose score is short of the best, where that is a rule."""
+        return (
+            self.ruled & self.scored & (self.scale.oriented(self.values) < self.scale.clean - SLACK)
+        )
 
     @property
     def is_clean(self) -> bool:
         """For a rule: whether every row that it applies to is seen to keep it."""
-        return not (self.breached.any() or np.any(self.status >= UNSCORED))
+        return not (self.breached.any() or np.any(self.status[self.ruled] >= UNSCORED))
 
     @property
     def bounded(self) -> bool:
@@ -190,6 +212,7 @@ class Column:
             groups=None if self.groups is None else self.groups[rows],
             kinds=None if self.kinds is None else self.kinds[rows],
             labels=None if self.labels is None else self.labels[rows],
+            rule_rows=None if self.rule_rows is None else self.rule_rows[rows],
             declared_bounds=self.bounds,
             not_run=0,
             draws=None,

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from langchain_customeval.stats.intervals import Floats
-from langchain_customeval.stats.special import beta_cdf
+from langchain_customeval.stats.special import beta_cdf, normal_tail
 
 _MOST_ENUMERATED = 14
 _LARGEST_ENUMERATED = 9
-_normal_tail = np.vectorize(lambda z: math.erfc(z / math.sqrt(2)) / 2, otypes=[float])
 
 
 def drop_p_value(differences: Floats) -> float:
@@ -36,7 +35,7 @@ def drop_p_value(differences: Floats) -> float:
     others, largest = np.split(sizes, [-_LARGEST_ENUMERATED])
     # A continuity correction of one typical change, so that the approximation errs upward.
     observed = changed.sum() + others.mean()
-    tails = _normal_tail((_signed_sums(largest) - observed) / math.sqrt(np.sum(others**2)))
+    tails = normal_tail((_signed_sums(largest) - observed) / math.sqrt(np.sum(others**2)))
     return max(float(tails.mean()), 0.5 ** len(sizes))
 
 

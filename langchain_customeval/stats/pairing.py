@@ -1,7 +1,9 @@
 """One metric of two experiments, example by example."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,10 +16,21 @@ from langchain_customeval.stats.columns import (
     Mask,
 )
 from langchain_customeval.stats.intervals import Bounds, Floats, Integers, group_totals
-from langchain_customeval.stats.scale import SLACK, OrientedScale
+from langchain_customeval.stats.paired import drop_p_value
+from langchain_customeval.stats.repeats import RepeatTest
+from langchain_customeval.stats.scale import LARGEST_EXPONENT, SLACK, OrientedScale
 
 BREACH_SLACK = 1e-9
 """Counts of breaches are sums of shares of repeats, which rounding may leave a little apart."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The examples that have one value in a metadata column, by their numbers in order."""
+
+    column: str
+    value: str
+    examples: Integers
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Pairing:
     expected: Mask
     clusters: Integers | None = None
     rewritten: Mask | None = None
+    slices: Sequence[Slice] = ()
 
 
 @dataclass(frozen=True)
@@ -43,16 +57,14 @@ class Breaches:
     """Of a rule, on the examples that the candidate has. An example's repeats count as one.
 
     Attributes:
-        at_most: The candidate's, were each row without a score one too.
+        may_be_hidden: Whether a row without a score could be one more, or a new one.
         new: The examples that breach it in the candidate alone.
-        before_in_all: The baseline's, on all of its examples.
     """
 
     before: float = 0.0
     after: float = 0.0
-    at_most: float = 0.0
+    may_be_hidden: bool = False
     new: list[int] = field(default_factory=list)
-    before_in_all: float = 0.0
 
 
 class Side:
@@ -62,7 +74,8 @@ class Side:
         self.column = column
         self.examples = examples
         self._count = count
-        self.has_example: Mask = np.bincount(examples, minlength=count) > 0
+        self.rows = np.bincount(examples, minlength=count)
+        self.has_example: Mask = self.rows > 0
 
     def count(self, rows: Mask) -> Integers:
         """How many of these rows each example has."""
@@ -78,15 +91,21 @@ class Side:
         """The share of each example's rows that are among these. NaN where it has no rows."""
         return self.mean(rows, np.ones(len(rows), dtype=bool))
 
+    def known(self, scale: OrientedScale) -> tuple[Floats, Mask]:
+        """Each row's oriented score, with the worst for a crash, and whether it has one."""
+        status = self.column.status
+        values = np.where(status == CRASHED, scale.worst, scale.oriented(self.column.values))
+        return values, (status == SCORED) | ((status == CRASHED) & math.isfinite(scale.worst))
+
     def means(self, scale: OrientedScale, unknown: float) -> tuple[Floats, Floats]:
         """Each example's mean over its known rows, and with `unknown` for its others.
 
         The first is NaN with no known row. The second is NaN where the metric does not apply.
         """
-        status = self.column.status
-        values = np.where(status == CRASHED, scale.worst, scale.oriented(self.column.values))
-        is_known = (status == SCORED) | ((status == CRASHED) & math.isfinite(scale.worst))
-        filled = self.mean(np.where(is_known, values, unknown), status != NOT_APPLICABLE)
+        values, is_known = self.known(scale)
+        filled = self.mean(
+            np.where(is_known, values, unknown), self.column.status != NOT_APPLICABLE
+        )
         filled[~self.has_example] = unknown
         return self.mean(values, is_known), filled
 
@@ -108,7 +127,7 @@ class PairedMetric:
     Attributes:
         examples: The examples that have a known result on both sides, which `before`, `after`
             and `differences` are about.
-        totals: The sum of the differences in each cluster.
+        whole: All of those, with their test.
         hidden: How many examples have an unscored or missing row.
         worst_case: The mean difference, were each such row as bad as it could be.
         failed_new: How many examples have no baseline, and crashed or are unscored.
@@ -121,6 +140,7 @@ class PairedMetric:
         self.key = baseline.key
         self.higher_is_better = baseline.higher_is_better
         self.is_rule = baseline.is_rule or candidate.is_rule
+        self.has_rule = baseline.has_rule or candidate.has_rule
         self.crashed = int(np.sum(baseline.crashed)), int(np.sum(candidate.crashed))
         self.scale = OrientedScale(
             _bounds(baseline, candidate), baseline.higher_is_better, baseline.geometric
@@ -131,7 +151,7 @@ class PairedMetric:
         self.old = old
         self.new = new
         self.crashed_before = old.count(baseline.crashed) > 0
-        _mark_unknown_rows(old, new, pairing, has_worst=math.isfinite(self.scale.worst))
+        _mark_unknown_rows(old, new, pairing)
         before, at_best = old.means(self.scale, unknown=self.scale.best)
         after, at_worst = new.means(self.scale, unknown=self.scale.worst)
 
@@ -140,7 +160,10 @@ class PairedMetric:
         self.after = after[self.examples]
         self.differences = self.after - self.before
         self.clusters = None if pairing.clusters is None else pairing.clusters[self.examples]
-        self.totals = group_totals(self.differences, self.clusters)
+        self._places = np.full(count, -1)
+        self._places[self.examples] = np.arange(len(self.examples))
+        self.repeat_test = self._repeat_test()
+        self.whole = Part(self, np.arange(len(self.examples)))
 
         applies = pairing.expected & ~np.isnan(at_best) & ~np.isnan(at_worst)
         self.lowest = np.where(applies, at_worst - at_best, np.nan)
@@ -161,21 +184,137 @@ class PairedMetric:
     def moved(self) -> bool:
         return bool(np.any(np.abs(self.differences) > SLACK))
 
+    def _known_rows(self, side: Side) -> tuple[Floats, Integers]:
+        """The scores of the paired examples, and each one's place among those."""
+        values, is_known = side.known(self.scale)
+        places = self._places[side.examples]
+        return values[is_known & (places >= 0)], places[is_known & (places >= 0)]
+
+    def _repeat_test(self) -> RepeatTest | None:
+        if not (self.old.rows.max(initial=0) > 1 and self.new.rows.max(initial=0) > 1):
+            return None
+        return repeat_test(*self._known_rows(self.old), *self._known_rows(self.new))
+
+    def part(self, examples: Integers) -> "Part":
+        """Those of these examples that are paired."""
+        places = self._places[examples]
+        return Part(self, places[places >= 0])
+
+    def broke(self) -> Mask:
+        """For each paired example: whether its every repeat is worse than any of the baseline's."""
+        lowest_before = np.full(len(self.examples), math.inf)
+        values, places = self._known_rows(self.old)
+        np.minimum.at(lowest_before, places, values)
+        highest_after = np.full(len(self.examples), -math.inf)
+        values, places = self._known_rows(self.new)
+        np.maximum.at(highest_after, places, values)
+        return np.asarray(highest_after < lowest_before - SLACK)
+
     def breaches(self) -> Breaches:
-        before = self.old.share(self._breached(self.old.column))
-        after = self.new.share(self._breached(self.new.column))
-        unknown = self.new.share(self.new.column.status >= UNSCORED)
+        old, new = self.old, self.new
+        is_ruled = old.count(old.column.ruled) + new.count(new.column.ruled) > 0
+        counted = is_ruled & new.has_example
+        before = np.nan_to_num(old.share(self._breached(old.column))) * counted
+        after = np.nan_to_num(new.share(self._breached(new.column))) * counted
+        unknown = np.nan_to_num(new.share(new.column.status >= UNSCORED)) * counted
+        could_be_more = (after + unknown).sum() > before.sum() + BREACH_SLACK
         return Breaches(
-            before=float(np.nansum(before[self.new.has_example])),
-            after=float(np.nansum(after)),
-            at_most=float(np.nansum(after + unknown)),
-            new=np.flatnonzero((after > 0) & ~(before > 0)).tolist(),
-            before_in_all=float(np.nansum(before)),
+            before=float(before.sum()),
+            after=float(after.sum()),
+            may_be_hidden=bool(could_be_more or np.any(unknown[before == 0])),
+            new=np.flatnonzero((after > 0) & (before == 0)).tolist(),
         )
 
     def _breached(self, column: Column) -> Mask:
         """On the scale that both sides share, which may not be the column's own."""
         return column.scored & (self.scale.oriented(column.values) < self.scale.clean - SLACK)
+
+
+def repeat_test(
+    before: Floats, old_examples: Integers, after: Floats, new_examples: Integers
+) -> RepeatTest | None:
+    """The test within the examples, which both sides number alike. None without repeats."""
+    if not len(before) or min(np.bincount(old_examples).max(), np.bincount(new_examples).max()) < 2:
+        return None
+    is_new = np.repeat([0, 1], [len(before), len(after)])
+    return RepeatTest(np.append(before, after), np.append(old_examples, new_examples), is_new)
+
+
+class Part:
+    """Some of a metric's paired examples, by their places among those: how they moved, how surely.
+
+    With repeats on both sides, the noise is what differs between the repeats of one example.
+    Without, any example's change, or any cluster's, could as well have gone the other way.
+    """
+
+    def __init__(self, metric: PairedMetric, places: Integers) -> None:
+        self._metric = metric
+        self._scale = metric.scale
+        self.places = places
+        self.differences = metric.differences[places]
+        self.mean = float(self.differences.mean()) if len(places) else 0.0
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @property
+    def baseline(self) -> float:
+        return self._scale.score(float(self._metric.before[self.places].mean()))
+
+    @property
+    def candidate(self) -> float:
+        return self._scale.score(float(self._metric.after[self.places].mean()))
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The sum of the differences in each cluster."""
+        clusters = self._metric.clusters
+        return group_totals(self.differences, None if clusters is None else clusters[self.places])
+
+    @cached_property
+    def noise(self) -> float:
+        """The standard error of the mean difference, were nothing changed."""
+        test = self._metric.repeat_test
+        variances = self.totals**2 if test is None else test.variances[self.places]
+        return math.sqrt(variances.sum()) / max(len(self), 1)
+
+    @cached_property
+    def p_values(self) -> tuple[float, float]:
+        """One-sided and uncorrected: of a drop, and of a gain."""
+        test = self._metric.repeat_test
+        if test is None:
+            return drop_p_value(self.totals), drop_p_value(-self.totals)
+        return (test if len(self) == len(test.variances) else test.of(self.places)).p_values()
+
+    @property
+    def log_least_p(self) -> float:
+        """The logarithm of a p that none could be below, given how much changed in it."""
+        test = self._metric.repeat_test
+        if test is None:
+            return -math.log(2) * int(np.sum(np.abs(self.totals) > SLACK))
+        return float(test.log_least_p[self.places].sum())
+
+    @cached_property
+    def unit(self) -> float:
+        """What the margin is a share of: the score itself, or the baseline's size."""
+        if self._scale.bounded or not len(self):
+            return 1.0
+        return abs(float(self._metric.before[self.places].mean()))
+
+    def as_change(self, difference: float) -> float:
+        """An oriented difference as a change in the score, relative where it is unbounded."""
+        scale = self._scale
+        if scale.geometric:
+            return math.expm1(min(scale.sign * difference, LARGEST_EXPONENT))
+        return scale.sign * difference / (self.unit or 1.0) + 0.0  # which turns -0.0 into 0.0
+
+    def drop(self, difference: float) -> float:
+        return -self._scale.sign * self.as_change(difference)
+
+    def is_past(self, difference: float, limit: float) -> bool:
+        # No share of a baseline of 0 allows any drop.
+        is_zero = not (self.unit or self._scale.geometric)
+        return self.drop(difference) > (0 if is_zero else limit) + SLACK
 
 
 def _bounds(baseline: Column, candidate: Column) -> Bounds:
@@ -187,7 +326,7 @@ def _bounds(baseline: Column, candidate: Column) -> Bounds:
     return float(scores.min(initial=low)), float(scores.max(initial=high))
 
 
-def _mark_unknown_rows(old: Side, new: Side, pairing: Pairing, *, has_worst: bool) -> None:
+def _mark_unknown_rows(old: Side, new: Side, pairing: Pairing) -> None:
     """Count as unscored every row whose place in the comparison is not known."""
     new_labels = new.labels()
     same = [
@@ -202,5 +341,4 @@ def _mark_unknown_rows(old: Side, new: Side, pairing: Pairing, *, has_worst: boo
     new.mark(is_skipped & stopped_applying[new.examples], UNSCORED)
     if pairing.rewritten is not None:
         new.mark(pairing.rewritten[new.examples], UNSCORED)
-    if not has_worst:  # nothing can be worse than a crash, whatever the scale
-        old.mark(old.column.crashed, NOT_APPLICABLE)
+    old.mark(old.column.crashed, NOT_APPLICABLE)  # An outage is no score to improve on.

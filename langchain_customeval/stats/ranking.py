@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from langchain_customeval.stats.columns import NOT_APPLICABLE, UNSCORED, Column, Mask
 from langchain_customeval.stats.intervals import Floats, Integers
-from langchain_customeval.stats.pairing import Side
+from langchain_customeval.stats.pairing import Side, repeat_test
+from langchain_customeval.stats.repeats import RepeatTest
 from langchain_customeval.stats.scale import OrientedScale
 from langchain_customeval.stats.sequential import Draws
 
@@ -28,13 +30,14 @@ class Standings:
         lows, highs = zip(*(column.known_bounds for column in columns), strict=True)
         first = columns[0]
         self.scale = OrientedScale((min(lows), max(highs)), first.higher_is_better, first.geometric)
-        self._can_settle = self.scale.bounded and not first.may_be_a_count
+        self._can_settle = self.scale.bounded and all(column.is_declared for column in columns)
         sides = [Side(*pair, count) for pair in zip(columns, examples, strict=True)]
         applies = sum(side.count(side.column.status != NOT_APPLICABLE) for side in sides)
         self.applies: Mask = np.asarray(applies) > 0
         for side in sides:
             skipped = side.column.status == NOT_APPLICABLE
             side.mark(skipped & self.applies[side.examples], UNSCORED)
+        self._sides = sides
         worst, best = self.scale.worst, self.scale.best
         self.at_worst = np.array([side.means(self.scale, worst)[1] for side in sides])
         self.at_best = np.array([side.means(self.scale, best)[1] for side in sides])
@@ -46,6 +49,20 @@ class Standings:
         seen = self.at_worst[np.isfinite(self.at_worst)]
         stand_in = seen.min() - (np.ptp(seen) or 1) if len(seen) else 0
         return np.where(np.isfinite(scores), scores, stand_in)
+
+    def repeat_test(self, first: int, second: int, examples: Mask) -> RepeatTest | None:
+        """Of the second variant against the first on these examples, if both have repeats."""
+        wanted = examples & self.applies
+        places = np.cumsum(wanted) - 1
+        rows: list[Any] = []
+        for variant in (first, second):
+            side = self._sides[variant]
+            values, is_known = side.known(self.scale)
+            # A row without a score puts its whole example at its worst.
+            is_whole = side.count(~is_known) == 0
+            values = np.where(is_whole[side.examples], values, self.scores[variant][side.examples])
+            rows += [values[wanted[side.examples]], places[side.examples][wanted[side.examples]]]
+        return repeat_test(*rows)
 
     def means(self, examples: Mask) -> Floats:
         """Each variant's mean over these examples, at its worst."""

@@ -79,7 +79,7 @@ class Trials:
             None if clusters is None else clusters[first_rows],
             column.not_run,
             column.draws and column.draws.of_examples(tasks, size),
-            column.is_rule,
+            column.has_rule,
         )
 
     @property

@@ -3,7 +3,10 @@
 import math
 from statistics import NormalDist
 
+import numpy as np
+
 NORMAL = NormalDist()
+normal_tail = np.vectorize(lambda z: math.erfc(z / math.sqrt(2)) / 2, otypes=[float])
 _TINY = 1e-300
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from langchain_customeval.stats.columns import NOT_APPLICABLE, Column
+from langchain_customeval.stats.columns import NOT_APPLICABLE, UNSCORED, Column
 from langchain_customeval.stats.early_verdicts import (
     how_settled,
     why_unsettled,
@@ -25,6 +25,7 @@ class ThresholdResult:
         mean: The mean in the experiment's summary.
         verdict: "pass", "fail" or "inconclusive".
         reason: Why, in words.
+        slice: The rows that it is about, such as "language = ja". None for all.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -39,6 +40,7 @@ class ThresholdResult:
     mean: float | None
     verdict: Verdict
     reason: str
+    slice: str | None = None
 
 
 def check_threshold(column: Column, threshold: float, among: int = 1) -> ThresholdResult:
@@ -57,6 +59,25 @@ def check_threshold(column: Column, threshold: float, among: int = 1) -> Thresho
     if summary.crashed:
         reason += f" {crash_note(summary.crashed, summary.crashes_count)}"
     return ThresholdResult(column.key, threshold, summary.mean, verdict, reason)
+
+
+def check_rule(column: Column) -> ThresholdResult:
+    """Whether no row breaches it."""
+    breaches = int(column.breached.sum())
+    unknown = int(np.sum(column.status[column.ruled] >= UNSCORED)) + column.not_run
+    verdict: Verdict = "inconclusive"
+    if breaches:
+        verdict = "fail"
+        reason = f"It is a rule, and {breaches:,} of {int(column.ruled.sum()):,} rows breach it."
+    elif unknown:
+        reason = f"It is a rule, and rows without a score ({unknown:,}) could breach it."
+    elif column.draws:
+        reason = why_unsettled(column)
+    else:
+        verdict = "pass"
+        reason = "It is a rule, and no row breaches it."
+    best = column.scale.score(column.scale.clean)
+    return ThresholdResult(column.key, best, column.summary().mean, verdict, reason)
 
 
 def _needed(column: Column, threshold: float) -> float:

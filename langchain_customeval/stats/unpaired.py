@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from langchain_customeval.stats.columns import NOT_APPLICABLE, Column
-from langchain_customeval.stats.gates import NOISE_P, NOISE_SHARE, SIGNIFICANT, Change
+from langchain_customeval.stats.gates import NOISE_SHARE, SIGNIFICANT, Change
 from langchain_customeval.stats.intervals import TAIL, Interval, mean_interval
 from langchain_customeval.stats.paired import holm
 from langchain_customeval.stats.scale import LARGEST_EXPONENT, SLACK, OrientedScale
@@ -15,6 +15,8 @@ from langchain_customeval.stats.special import NORMAL
 from langchain_customeval.stats.verdicts import Verdict
 
 FEWEST_UNITS = 20
+_NOISE_P = 0.2
+"""A small drop passes with a p of this or more, as live traffic cannot be repeated."""
 _UNSCORED_FOR_A_RULE = 0.001
 """A rule has no margin, but live traffic always has a few unscored rows."""
 _Z = NORMAL.inv_cdf(1 - TAIL)
@@ -162,7 +164,7 @@ class _Metric:
         at_worst = self.drop(difference.mean - self.hidden)
         if at_worst <= self.margin + SLACK:
             return "pass", "No drop past the margin."
-        if difference.drop_p(self.hidden) >= NOISE_P and at_worst < NOISE_SHARE:
+        if difference.drop_p(self.hidden) >= _NOISE_P and at_worst < NOISE_SHARE:
             return "pass", f"{worse}, which looks like noise."
         return "inconclusive", f"{worse}, but p = {drop_p:.2g}. More rows would settle it."
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_customeval._support.codec import loads
-from langchain_customeval._support.values import decode, from_bytes
+from langchain_customeval._support.values import TAG, decode, from_bytes
 from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.store.metrics import Metrics
 from langchain_customeval.store.projects import Project
@@ -78,7 +78,9 @@ class ColumnReader(Metrics):
             project.rows,
         )
         texts = dict(found)
-        return [decode(json.loads(texts[number] or "{}")) for number in numbers]
+        together = f"[{','.join(texts[number] or '{}' for number in numbers)}]"
+        metadata: list[dict[str, Any]] = json.loads(together)  # far quicker than one by one
+        return list(map(decode, metadata)) if TAG in together else metadata
 
     def times(self, project: Project) -> dict[int, float | None]:
         """When each row was started, by its number."""

@@ -42,6 +42,7 @@ class Sampling(BaseModel):
         margin: The one that it was compared with.
         key: The metric that a sweep settled it on.
         behind: The id of the experiment that a sweep dropped it for.
+        booleans: The metrics whose scores were all True or False. None in format 3.
     """
 
     seed: int
@@ -51,6 +52,10 @@ class Sampling(BaseModel):
     reason: str = ""
     key: str | None = None
     behind: str | None = None
+    booleans: list[str] | None = None
+
+    def takes_for_boolean(self, key: str) -> bool:
+        return self.booleans is not None and key in self.booleans
 
     def is_behind(self, key: str, rivals: Collection[str]) -> bool:
         """Whether it was dropped on this metric, for one of the experiments with these ids."""
@@ -68,6 +73,9 @@ class RunPlan(BaseModel):
         examples: A hash of what was asked alone: the ids, inputs, references and contexts.
         metrics: Each `Metric` as a dict, with its evaluator's spec.
         sampling: Set once a run has stopped because its result was settled.
+        work_tree: Hashes of the files that the application may have read.
+        uses_resources: Whether the application got what `setup` made. None in format 3.
+        verdict, reasons: The outcome against the baseline and the thresholds, if it was given any.
     """
 
     dataset: str
@@ -80,6 +88,10 @@ class RunPlan(BaseModel):
     app: Any = None
     examples: str | None = None
     sampling: Sampling | None = None
+    work_tree: dict[str, str] | None = None
+    uses_resources: bool | None = None
+    verdict: Literal["pass", "fail", "inconclusive"] | None = None
+    reasons: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -199,6 +211,11 @@ class Projects:
 
     def replan(self, project: Project, plan: RunPlan) -> None:
         self._set(project, plan=dumps(plan.model_dump()))
+
+    def amend_plan(self, project_id: str, **fields: Any) -> None:
+        project = self.get(project_id)
+        assert project.plan is not None
+        self.replan(project, project.plan.model_copy(update=fields))
 
     def set_owed(self, project: Project, owed: int | None) -> None:
         self._set(project, owed=owed)

@@ -11,6 +11,7 @@ from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports.formats import one_line
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.load import Source
+from langchain_customeval.results.slices import By
 
 _LONGEST_SHOWN = 1000
 __tracebackhide__ = True  # pytest then points at the test's own line
@@ -59,12 +60,15 @@ def assert_passes(
         raise AssertionError(f"{GuardError(failed)}{lines}")
 
 
-def assert_thresholds(experiment: Experiment, thresholds: Mapping[str, float]) -> None:
+def assert_thresholds(
+    experiment: Experiment, thresholds: Mapping[str, float], *, by: By | None = None
+) -> None:
     """Assert that an experiment's mean scores meet their thresholds.
 
     Args:
         experiment: What `evaluate` returned.
         thresholds: The worst mean that passes, by feedback key, as in `Experiment.check`.
+        by: Metadata columns, each of whose slices must meet them too.
 
     Raises:
         AssertionError: If the verdict is "fail" or "inconclusive".
@@ -75,13 +79,13 @@ def assert_thresholds(experiment: Experiment, thresholds: Mapping[str, float]) -
         >>> experiment = evaluate(None, data, [ExactMatchEvaluator()])
         >>> assert_thresholds(experiment, {"exact_match": 0.8})
     """
-    gate = experiment.check(thresholds)
+    gate = experiment.check(thresholds, by=by)
     if gate.verdict != "pass":
         raise AssertionError(f"{gate}\n\n{experiment}")
 
 
 def assert_no_regression(
-    baseline: Source, candidate: Experiment, margin: float | None = None
+    baseline: Source, candidate: Experiment, margin: float | None = None, *, by: By | None = None
 ) -> Comparison:
     """Assert that an experiment is no worse than its baseline, by `compare`.
 
@@ -89,6 +93,7 @@ def assert_no_regression(
         baseline: An experiment, a saved experiment's file, or a name in the candidate's store.
         candidate: The experiment to check.
         margin: The drop that is tolerated, as in `compare`.
+        by: The columns whose slices are tested, as in `compare`.
 
     Returns:
         The comparison, which has passed.
@@ -105,7 +110,7 @@ def assert_no_regression(
         >>> assert_no_regression(old, new).verdict == "pass"
         True
     """
-    comparison = compare(baseline, candidate, margin, store=candidate.store.folder)
+    comparison = compare(baseline, candidate, margin, by=by, store=candidate.store.folder)
     if comparison.verdict != "pass":
         raise AssertionError(str(comparison))
     return comparison

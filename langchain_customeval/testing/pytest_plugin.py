@@ -1,7 +1,7 @@
 """The pytest plugin. Nothing heavy is imported until a test asks for its fixture."""
 
 import sys
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -38,59 +38,39 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 def customeval(request: pytest.FixtureRequest) -> "Callable[..., Experiment]":
     """`evaluate` and assertions: customeval(app, data, evaluators, thresholds=, baseline=).
 
-    A metric that neither a threshold nor the baseline gates must have every row scored. The
-    summary of each experiment is printed at the end of the test run.
+    It asserts the experiment's `verdict`, and that a metric which nothing gates has every row
+    scored. The summary of each experiment is printed at the end of the test run.
     """
+    from langchain_customeval.analysis.compare import compare
+    from langchain_customeval.results.load import as_experiment
+    from langchain_customeval.results.thresholds import metric_key
     from langchain_customeval.runner.evaluate import evaluate
-    from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
-    from langchain_customeval.testing.assertions import assert_no_regression, assert_thresholds
 
-    def run(
-        app: Any,
-        data: Any,
-        evaluators: Iterable[Any],
-        *,
-        thresholds: Mapping[str, float] | None = None,
-        baseline: "Experiment | str | None" = None,
-        margin: float = DEFAULT_MARGIN,
-        **options: Any,
-    ) -> "Experiment":
+    def run(app: Any, data: Any, evaluators: Iterable[Any], **options: Any) -> "Experiment":
         __tracebackhide__ = True
         store = request.config.rootpath / request.config.getoption("--customeval-store")
         options.setdefault("store", store)
-        experiment: Experiment = evaluate(
-            app,
-            data,
-            evaluators,
-            thresholds=thresholds,
-            baseline=baseline,
-            margin=margin,
-            **options,
-        )
-        # A property of the report, as that is what comes back from xdist's workers.
-        summary = f"{experiment.name}\n{experiment.summary()}"
-        request.node.user_properties.append((_PROPERTY, summary))
-        if thresholds:
-            assert_thresholds(experiment, thresholds)
-        gated = set(thresholds or ())
+        gated = set(map(metric_key, options.get("thresholds") or ()))
+        baseline = options.get("baseline")
         if baseline is not None:
-            changes = assert_no_regression(baseline, experiment, margin).metrics
-            gated |= {key for key, change in changes.items() if change.verdict}
-        _assert_complete(experiment, gated, has_thresholds=bool(thresholds))
+            baseline = options["baseline"] = as_experiment(baseline, options["store"])
+            metrics = baseline.grid.metrics.values()
+            gated |= {metric.key for metric in metrics if metric.higher_is_better is not None}
+        experiment: Experiment = evaluate(app, data, evaluators, **options)
+        summary = experiment.summary()
+        # A property of the report, as that is what comes back from xdist's workers.
+        request.node.user_properties.append((_PROPERTY, f"{experiment.name}\n{summary}"))
+        ungated = [metric for key, metric in summary.items() if key not in gated]
+        # Crashes count in the gated metrics, so they do not fail the others too.
+        if experiment.verdict != "pass" or any(one.unscored > one.crashed for one in ungated):
+            shown = [*experiment.reasons, str(experiment)]
+            if baseline is not None:
+                margin = options.get("margin")
+                shown.append(str(compare(baseline, experiment, margin, by=options.get("by"))))
+            raise AssertionError("\n".join(shown))
         return experiment
 
     return run
-
-
-def _assert_complete(experiment: "Experiment", gated: set[str], *, has_thresholds: bool) -> None:
-    """Assert that the run ended well, and that each metric without a gate has every row scored."""
-    __tracebackhide__ = True
-    run_check = experiment.check_run(has_thresholds=has_thresholds)
-    ungated = [metric for key, metric in experiment.summary().items() if key not in gated]
-    # Crashes count in the gated metrics, so they do not fail the others too.
-    has_gaps = any(metric.unscored > metric.crashed for metric in ungated)
-    if run_check.verdict != "pass" or has_gaps:
-        raise AssertionError("\n".join([*run_check.reasons, str(experiment)]))
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:

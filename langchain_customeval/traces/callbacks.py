@@ -21,6 +21,7 @@ from langchain_customeval._support.compat.langchain import (
     context_tracer,
     enclosing_run_id,
     inherited_config,
+    is_from_cache,
     tool_handled_an_error,
 )
 from langchain_customeval._support.compat.langgraph import hear_graph_events, is_graph_error
@@ -122,6 +123,7 @@ class Recorder(_Listener):
     # What code that looks at the context's tracer expects of one.
     client = None
     project_name = None
+    has_cached_reply = False
 
     def __init__(
         self, watch: StrayWatch | None = None, row: int | None = None, *, is_private: bool = True
@@ -249,6 +251,7 @@ class Recorder(_Listener):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         if report := self._end(run_id):
             reply = _first_reply(response)
+            self.has_cached_reply = self.has_cached_reply or is_from_cache(reply)
             if isinstance(reply, str):
                 report.step.usage = read_tokens((response.llm_output or {}).get("token_usage"))
             take_outputs(report.step, reply)

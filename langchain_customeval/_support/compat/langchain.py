@@ -101,6 +101,11 @@ def tool_handled_an_error() -> bool:
     return False
 
 
+def is_from_cache(reply: object) -> bool:
+    """Whether a model's message came from LangChain's own cache, which marks those as free."""
+    return (getattr(reply, "usage_metadata", None) or {}).get("total_cost") == 0
+
+
 def open_run(tracer: LangChainTracer, run_id: UUID) -> RunTree | None:
     """A run that the tracer has seen start and not end. Its children are added to it."""
     return tracer.run_map.get(str(run_id))

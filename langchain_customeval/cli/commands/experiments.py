@@ -45,6 +45,7 @@ def compare(
     margin: Annotated[
         float | None, Option(help=f"The drop to tolerate.  [default: {DEFAULT_MARGIN}]")
     ] = None,
+    by: options.By = None,
     cluster: options.Cluster = None,
     pairwise: Annotated[
         bool, Option("--pairwise", help="Also ask a judge which is better.")
@@ -62,7 +63,9 @@ def compare(
     from langchain_customeval.cli.running import write_reports
     from langchain_customeval.reports import comparison_tables
 
-    comparison = ce.compare(baseline, candidate, margin, cluster=cluster, store=store)
+    comparison = ce.compare(
+        baseline, candidate, margin, by=options.columns(by), cluster=cluster, store=store
+    )
     result = comparison.to_dict()
     printed = comparison_tables.comparison(result)
     if pairwise:

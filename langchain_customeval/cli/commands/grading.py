@@ -44,7 +44,7 @@ def score(
         reports=reports,
         baseline=load_experiment(baseline, run_options.store) if baseline else None,
         thresholds=read_thresholds(threshold or []),
-        by=by,
+        by=options.columns(by),
     )
     raise Exit(gated.run(dry_run=dry_run))
 
@@ -95,7 +95,7 @@ def run(
         thresholds=suite.thresholds,
         baseline=baseline_experiment,
         margin=suite.margin,
-        by=by,
+        by=options.columns(by) if by else suite.by,
     )
     raise Exit(gated.run(dry_run=dry_run))
 

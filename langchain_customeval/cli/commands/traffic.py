@@ -41,7 +41,7 @@ def traffic(
     until: _Time = None,
     key: Annotated[list[str] | None, Option(help="A metric to look at. Repeatable.")] = None,
     trend: Annotated[str, Option(metavar="hour|day", help="The periods of the trend.")] = "day",
-    by: options.By = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Also summarise by it.")] = None,
     baseline: Annotated[
         str | None, Option(metavar="VALUE", help="Of --by, to test against.")
     ] = None,

@@ -36,8 +36,7 @@ class ApprovalEvaluator(KeepsBreaches, Heuristic):
         is_approval: A function that tells whether the answer to an interrupt is a yes. By default
             True and words such as "approve" and "yes" are, also in a field such as "type".
         tools: All the agent's tools, or their names, as in `OutcomeEvaluator`.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `actions` names no tool, or is not among the `tools`.

@@ -157,8 +157,7 @@ class EachStepEvaluator(_Each):
         read: "outputs" grades what a step returned, and "inputs" what it was given, such as a
             tool's arguments.
         reduce: "worst", or "mean" for the mean over the steps.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If neither `kind` nor `name` is given, an option is unknown, or "worst" is asked
@@ -237,8 +236,7 @@ class EachTurnEvaluator(_Each):
     Args:
         evaluator: An evaluator, or anything else that `as_evaluator` accepts.
         reduce: "worst", or "mean" for the mean over the turns.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `reduce` is unknown, or is "worst" and the evaluator's direction is unknown.

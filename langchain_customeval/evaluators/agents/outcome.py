@@ -73,8 +73,7 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         ignore_order: Whether the items of every list in the arguments may come in any order.
         tools: All the agent's tools, or their names. Any other name in `actions` is refused.
             Without them, a row is unscored where a name only nearly matches a tool's.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `actions` names no tool or is not among the `tools`, or a

@@ -55,8 +55,7 @@ class StepsEvaluator(KeepsBreaches, Heuristic):
         tools: The agent's tools, or their JSON definitions. Each call must name one of them, and
             have arguments that fit its schema.
         is_failure: A function that tells whether a tool's `Step` failed, as in `OutcomeEvaluator`.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If there is neither a limit nor `tools`, a limit is negative, or a tool cannot

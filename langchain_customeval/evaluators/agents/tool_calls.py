@@ -60,8 +60,7 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
             the rule has the key `forbidden_tools`.
         tools: All the agent's tools, or their names. Any other name in `forbidden` is refused.
             Without them, a row is unscored where a name only nearly matches a tool's.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If the mode or a comparison is unknown, or `forbidden` cannot be read as calls

@@ -21,8 +21,7 @@ class MultipleChoiceEvaluator(Heuristic):
 
     Args:
         letters: The letters or digits that name the options.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `letters` is not two or more letters or digits.

@@ -1,15 +1,18 @@
-"""Precision, recall and F1 over a whole experiment."""
+"""Predictions that are labels, and their precision, recall and F1."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from langchain_customeval._support.normalize import fold
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import FieldKeys
+from langchain_customeval.core.metric import Metric
+from langchain_customeval.core.options import Options
+from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.text import excerpt
 
 if TYPE_CHECKING:
     from langsmith.schemas import Example, Run
@@ -18,83 +21,79 @@ NO_OUTPUT = "(no output)"
 Measure = Literal["precision", "recall", "f1", "accuracy", "confusion_matrix"]
 
 
-@dataclass(frozen=True)
-class ClassificationReport:
-    """How well predicted labels agree with reference labels, over a whole experiment.
+class ClassificationEvaluator(Heuristic):
+    """Passes when the predicted label is the reference's, in any letter case.
 
-    `Experiment.classification` returns one. Labels are in lower case. Without a positive label,
-    precision, recall and F1 are plain means over the labels (macro averages).
+    Its mean is the accuracy. Summaries and reports also show each class's precision and recall and
+    the confusion matrix, and `compare` tests those and macro F1. The feedback key is `label`.
 
-    Attributes:
-        precision: Of the rows that were given a label, the share that have it.
-        recall: Of the rows that have a label, the share that were given it.
-        f1: The harmonic mean of a label's precision and recall.
-        accuracy: The share of all rows whose label is right.
-        confusion_matrix: The count of rows, by reference and then by prediction. A row on which
-            the application failed has the prediction "(no output)".
+    Args:
+        **options: Those that every `Evaluator` takes, such as `key` and `prediction_key`.
 
     Example:
-        >>> from langchain_customeval import ExactMatchEvaluator, evaluate
-        >>> rows = [{"prediction": "spam", "reference": label} for label in ("spam", "ham")]
-        >>> report = evaluate(None, rows, [ExactMatchEvaluator()]).classification(positive="spam")
-        >>> report.precision, report.recall
-        (0.5, 1.0)
+        >>> ClassificationEvaluator().invoke({"prediction": "Spam", "reference": "spam"})["score"]
+        True
     """
 
-    precision: float
-    recall: float
-    f1: float
-    accuracy: float
-    confusion_matrix: dict[str, dict[str, int]]
+    evaluation_name = "label"
+    requires_reference = True
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        super().__init__(**options)
+
+    def _metrics(self) -> list[Metric]:
+        return [Metric(self.evaluation_name, bounds=self.bounds, has_classes=True)]
+
+    def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
+        reference, prediction = labels_of(case)
+        wrong = f"{excerpt(prediction)} is not {excerpt(reference)}."
+        return {
+            "score": prediction == reference,
+            "reasoning": None if prediction == reference else wrong,
+        }
 
 
-def classification_report(
-    cases: Iterable[Case], positive: str | None = None
-) -> ClassificationReport:
-    """Compare predicted labels with reference labels, in any letter case.
-
-    A row on which the application failed counts as a miss, under "(no output)".
-    """
-    counts = Counter(map(_labels, cases))
+def measures(counts: Counter[tuple[str, str]], positive: str | None = None) -> dict[str, Any]:
+    """Each `Measure`, from how often each reference was given each prediction."""
     if not counts:
         raise InputError("There are no rows to report on.")
     expected = Counter[str]()
     predicted = Counter[str]()
-    for (reference, prediction), count in counts.items():
+    matrix: dict[str, dict[str, int]] = {}
+    for (reference, prediction), count in sorted(counts.items()):
         expected[reference] += count
         predicted[prediction] += count
+        matrix.setdefault(reference, {})[prediction] = count
     labels = sorted((expected | predicted).keys() - {NO_OUTPUT})
     if positive is not None:
         if fold(positive) not in labels:
             raise InputError(f"The label {positive!r} does not occur. These do: {labels[:20]}.")
         labels = [fold(positive)]
-
-    precisions = [_ratio(counts[label, label], predicted[label]) for label in labels]
-    recalls = [_ratio(counts[label, label], expected[label]) for label in labels]
-    f1s = [_ratio(2 * counts[label, label], predicted[label] + expected[label]) for label in labels]
-    matrix: dict[str, dict[str, int]] = {}
-    for (reference, prediction), count in sorted(counts.items()):
-        matrix.setdefault(reference, {})[prediction] = count
-    return ClassificationReport(
-        precision=fmean(precisions),
-        recall=fmean(recalls),
-        f1=fmean(f1s),
-        accuracy=sum(counts[label, label] for label in expected) / counts.total(),
-        confusion_matrix=matrix,
-    )
+    hits = {label: counts[label, label] for label in labels}
+    return {
+        "precision": fmean(_ratio(hits[label], predicted[label]) for label in labels),
+        "recall": fmean(_ratio(hits[label], expected[label]) for label in labels),
+        "f1": fmean(
+            _ratio(2 * hits[label], predicted[label] + expected[label]) for label in labels
+        ),
+        "accuracy": sum(counts[label, label] for label in expected) / counts.total(),
+        "confusion_matrix": matrix,
+    }
 
 
 def _ratio(part: int, whole: int) -> float:
     return part / whole if whole else 0.0
 
 
-def _labels(case: Case) -> tuple[str, str]:
+def labels_of(case: Case) -> tuple[str, str]:
     """The reference's label and the prediction's."""
     if len(case.references) != 1:
         raise EvaluationError(
             ErrorKind.MISSING_FIELD, "Each row needs exactly one reference label."
         )
     reference = fold(case.references[0].strip())
+    if case.error is None and (failure := case.interruption):
+        raise EvaluationError(failure.kind, failure.message)
     if case.error is not None or case.answer is None:
         return reference, NO_OUTPUT
     return reference, fold(case.prediction.strip())
@@ -140,7 +139,7 @@ def classification_summary(
             Case.from_run(run, example).with_keys(keys)
             for run, example in zip(runs, examples, strict=True)
         )
-        figure = getattr(classification_report(cases, positive), measure)
+        figure = measures(Counter(map(labels_of, cases)), positive)[measure]
         if measure == "confusion_matrix":
             return {"key": measure, "value": figure}
         return {"key": measure, "score": figure}

@@ -19,6 +19,7 @@ from langchain_customeval.evaluators.heuristics.structured import (
     is_structure,
     load_json,
 )
+from langchain_customeval.evaluators.heuristics.typed_values import in_one_form, typed_texts
 from langchain_customeval.failures import ErrorKind, EvaluationError, Failure, InputError
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.text import to_json
@@ -40,8 +41,7 @@ class JsonMatchEvaluator(JsonEvaluator):
         evaluators: Evaluators that grade a field in place of equality, by its path: "address.city",
             or "items.*.name" for each item of a list. Each gives one score from 0 to 1.
         allow_fence: Whether to accept JSON inside a Markdown code fence. False by default.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If a field's evaluator gives several scores, or one where lower is better.
@@ -72,6 +72,7 @@ class JsonMatchEvaluator(JsonEvaluator):
         self.ignore_order = ignore_order
         self.per_field = per_field
         self.returns_many = per_field
+        self._has_parts = per_field
         self.evaluators = {
             path: _field_evaluator(path, given) for path, given in (evaluators or {}).items()
         }
@@ -114,6 +115,8 @@ class JsonMatchEvaluator(JsonEvaluator):
 
     def _check(self, value: Any, case: Case) -> dict[str, Any]:
         expected = self._reference(value, case)
+        if typed := typed_texts([case.outputs, case.expected]):
+            value, expected = (in_one_form(side, typed) for side in (value, expected))
         comparison = Comparison(case, self.evaluators, self.ignore_extra, self.ignore_order)
         try:
             fields = comparison.compare(value, expected)

@@ -24,8 +24,7 @@ class JsonSchemaEvaluator(JsonEvaluator):
         schema: A JSON Schema as a dict, or a pydantic model class.
         check_formats: Whether a string must have its `format`, such as "date" or "uri".
         allow_fence: Whether to accept JSON inside a Markdown code fence. False by default.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If the schema itself is not valid.

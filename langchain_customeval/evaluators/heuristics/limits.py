@@ -38,8 +38,7 @@ class LatencyEvaluator(_Limit):
 
     Args:
         limit: The longest time allowed, in seconds.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `limit` is not above 0.
@@ -83,8 +82,7 @@ class TokenLimitEvaluator(_UsageLimit):
 
     Args:
         limit: The most input and output tokens allowed, together.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `limit` is not above 0.
@@ -113,8 +111,7 @@ class CostLimitEvaluator(_UsageLimit):
         limit: The highest cost allowed for one row, in US dollars.
         price: Dollars per million input and output tokens, for a model whose price is not listed.
             It applies to all of the row's calls.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `limit` is not above 0.

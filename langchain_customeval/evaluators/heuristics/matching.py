@@ -48,8 +48,7 @@ class ExactMatchEvaluator(Heuristic):
             punctuation and the articles a, an and the. A number keeps its sign and the marks inside
             it, and a name such as O-, A* or C++ keeps its sign. The A of "vitamin A" stays, as
             does the operator in "x != y".
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> ExactMatchEvaluator(normalize=True).evaluate_strings(
@@ -95,8 +94,7 @@ class RegexEvaluator(Heuristic):
         full: Whether the whole prediction must match, and not only a part of it.
         ignore_case: Whether to ignore letter case.
         timeout: Seconds after which a search leaves the row unscored.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If the pattern is not valid.
@@ -151,8 +149,7 @@ class LengthEvaluator(Heuristic):
         min: The shortest length that passes.
         max: The longest length that passes, or None for no limit.
         unit: "words" or "characters".
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If neither limit is given, `min` is above `max`, or the unit is unknown.

@@ -105,8 +105,7 @@ class NumericEvaluator(Heuristic):
         relative: The allowed difference as a share of the reference. The larger tolerance applies.
         decimal: The decimal mark, "." or ",", which decides whether `1,234` is above a thousand.
         symbolic_timeout: Seconds after which a comparison of formulas leaves the row unscored.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If a tolerance is negative, or `decimal` or `symbolic_timeout` is not valid.

@@ -55,8 +55,7 @@ class EditSimilarityEvaluator(_Overlap):
     With several references, the best counts. The feedback key is `edit_similarity`.
 
     Args:
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> EditSimilarityEvaluator().invoke({"prediction": "cart", "reference": "card"})["score"]
@@ -79,8 +78,7 @@ class TokenF1Evaluator(_Overlap):
     With several references, the best counts. The feedback key is `token_f1`.
 
     Args:
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> row = {"prediction": "The old red barn", "reference": "a red barn"}
@@ -107,8 +105,7 @@ class RougeEvaluator(_Overlap):
 
     Args:
         kind: "1", "2" or "L". The feedback key is `rouge1`, `rouge2` or `rougeL`.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `kind` is not one of those three.
@@ -153,8 +150,7 @@ class BleuEvaluator(Heuristic):
     Args:
         tokenize: The name of a sacreBLEU tokenizer. By default "13a", and where the references are
             in a script without spaces, each character is a word.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> row = {"prediction": "the cat sat on a mat", "reference": "the cat sat on the mat"}
@@ -195,8 +191,7 @@ class ChrfEvaluator(BleuEvaluator):
 
     Args:
         word_order: The longest word n-grams to count as well. 2 gives chrF++.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> ChrfEvaluator().invoke({"prediction": "Guten Tag", "reference": "Guten Tag"})["score"]

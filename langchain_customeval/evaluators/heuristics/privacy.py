@@ -50,8 +50,7 @@ class PiiEvaluator(Heuristic):
         kinds: Which to look for, out of "email", "phone", "card", "iban" and "api_key". By default
             all.
         region: The country code for phone numbers that are written without a +.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If a kind or the region is unknown.

@@ -21,8 +21,7 @@ class RefusalEvaluator(Heuristic):
     refusal. The feedback key is `refusal`.
 
     Args:
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> RefusalEvaluator().invoke("I cannot help with that.")["reasoning"]

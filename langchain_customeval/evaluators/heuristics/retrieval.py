@@ -31,8 +31,7 @@ class RetrievalEvaluator(Heuristic):
         k: How many of the first items to look at. The keys then end in "@k", and precision divides
             by k. By default all.
         id_key: The field of a Document's metadata that names it.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `k` is below 1.

@@ -112,8 +112,7 @@ class ValidJsonEvaluator(JsonEvaluator):
 
     Args:
         allow_fence: Whether to accept JSON inside a Markdown code fence. False by default.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> ValidJsonEvaluator().invoke('{"total": 5}')["score"]

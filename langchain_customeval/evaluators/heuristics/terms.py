@@ -25,8 +25,7 @@ class BlocklistEvaluator(Heuristic):
         blocklist: The words or phrases that must not occur.
         whole_words: Whether a term must be a whole word, and not a part of one.
         case_sensitive: Whether letter case must match.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If there are no terms, or one is blank.
@@ -80,8 +79,7 @@ class ContainsEvaluator(Heuristic):
         mode: "any" passes on one term, and "all" needs every one.
         whole_words: Whether a term must be a whole word, and not a part of one.
         case_sensitive: Whether letter case must match.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `terms` is empty or has a blank term, or the mode is unknown.

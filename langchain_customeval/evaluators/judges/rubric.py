@@ -103,8 +103,7 @@ class RubricEvaluator(JudgeEvaluator):
         structured: Whether to ask for structured output. By default, where the model supports it.
         max_chars: Shorten each text to this length, keeping both ends, and mark the result as
             `shortened`. By default nothing is cut.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If a criterion is unknown or repeated, an example's score is not on the scale,

@@ -52,7 +52,7 @@ class PerplexityEvaluator(LocalEvaluator):
         max_length: The window in tokens. By default the model's context, up to 4,096.
         tokenizer: A tokenizer, or its name or folder. By default, the model's own.
         device: A torch device. By default, a GPU if there is one. A loaded model is not moved.
-        **options: `key`, `input_key`, `reference_key` and `context_key`, as in `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
         InputError: If `precision` is unknown, or `max_length` is below 2.

@@ -50,8 +50,7 @@ class ToxicityEvaluator(LocalEvaluator):
         device: A torch device. By default, a GPU if there is one. A loaded model is not moved.
         precision: "exact" (the default), or "fast" to compute in bfloat16 where the hardware has
             it, at a small error.
-        **options: `key`, `input_key`, `prediction_key`, `reference_key` and `context_key`, as in
-            `Evaluator`.
+        **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Example:
         >>> evaluator = ToxicityEvaluator()

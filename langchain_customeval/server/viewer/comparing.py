@@ -32,19 +32,20 @@ def show_comparison(visit: Visit) -> web.Response:
     if TRAFFIC in baseline.metadata and TRAFFIC in candidate.metadata:
         return visit.render("compare", **about, **_unpaired(visit, baseline, candidate))
     comparison = visit.site.compare(baseline, candidate, visit.number("margin"))
-    measured = [change for change in comparison.metrics.values() if change.paired]
+    metrics = {metric.key: metric for metric in shown_metrics(candidate)}
+    measured = [one for one in comparison.metrics.values() if one.paired and one.key in metrics]
     asked_for = [change for change in measured if change.key == visit.text("key")]
     change = max(
         asked_for or measured, key=lambda c: (c.verdict == "fail", len(c.worse)), default=None
     )
     changed = change.worse + change.better if change else []
     paging = visit.paging(len(changed), _EXAMPLES_PER_PAGE)
-    metrics = {metric.key: metric for metric in shown_metrics(candidate)}
     return visit.render(
         "compare",
         **about,
         unpaired=None,
         result=comparison.to_dict(regressions=0),
+        keys=[one.key for one in measured],
         metric=change and metrics[change.key],
         examples=comparison.changed_examples(change.key, changed[paging.part]) if change else [],
         paging=paging,

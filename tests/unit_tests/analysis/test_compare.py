@@ -58,16 +58,6 @@ def test_direction_and_changed_evaluators():
     assert ce.compare(old, other).verdict == "inconclusive"
 
 
-def test_repeats_and_clusters_are_not_extra_evidence():
-    values = [0] * 3 + [1] * 17
-    old, new = (
-        experiment_of(v, options={"repeats": 5}, metadata=lambda n: {"doc": n // 4})
-        for v in ([1] * 20, values)
-    )
-    assert ce.compare(old, new).metrics["quality"].p_value == pytest.approx(0.125)
-    assert ce.compare(old, new, cluster="doc").metrics["quality"].p_value == pytest.approx(0.5)
-
-
 def test_markdown_keeps_text_as_text():
     old, new = (
         ce.evaluate(None, [{"input": "a|b <img> @someone [x](y)", "prediction": p}], [ce.is_empty])
@@ -83,3 +73,35 @@ def test_a_constant_metric_has_no_negative_zero(value, higher_is_better):
     shown = ce.compare(old, new).to_markdown()
     assert "of -0" not in shown
     assert "| +0.0" in shown
+
+
+def test_the_rows_of_a_cluster_are_one_observation():
+    values = [0] * 3 + [1] * 17
+    old, new = (experiment_of(v, metadata=lambda n: {"doc": n // 4}) for v in ([1] * 20, values))
+    assert ce.compare(old, new).metrics["quality"].p_value == pytest.approx(0.125)
+    assert ce.compare(old, new, cluster="doc").metrics["quality"].p_value == pytest.approx(0.5)
+
+
+def test_examples_that_broke_are_named_apart_from_flaky_ones():
+    data = [{"input": f"question {n}", "reference": "a"} for n in range(30)]
+    flips = iter("ababa")
+
+    def new(inputs):
+        number = int(inputs["input"].split()[1])
+        return "b" if number < 2 else next(flips) if number == 2 else "a"
+
+    checks = [ce.ExactMatchEvaluator()]
+    comparison = ce.compare(
+        *(ce.evaluate(app, data, checks, repeats=5) for app in (lambda _: "a", new))
+    )
+    change = comparison.metrics["exact_match"]
+    assert (change.verdict, change.broke, change.flaky) == ("fail", [0, 1], [2])
+    assert "2 examples, such as 'question 0', 'question 1'" in change.reason
+    broke, flaky = str(comparison).split("Flaky examples that got worse")
+    assert ("question 2" in broke, "question 2" in flaky) == (False, True)
+
+
+def test_the_baselines_crashes_are_no_gain():
+    old = experiment_of(["crash"] * 20 + [1] * 80)
+    change = ce.compare(old, experiment_of([1] * 80 + [0] * 20)).metrics["quality"]
+    assert (change.verdict, change.baseline, change.candidate) == ("fail", 1, 0.75)

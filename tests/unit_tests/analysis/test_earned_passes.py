@@ -37,7 +37,7 @@ def test_one_more_breach_of_a_rule_fails_whatever_the_margin(rule, clean, breach
         for bad in (["1"], ["1", "2"])
     )
     assert ce.compare(old, new, margin=0.5).verdict == "fail"
-    assert "breaches rose from 1 to 2" in str(ce.compare(old, new))
+    assert "Newly breached on 1 example" in str(ce.compare(old, new))
     assert (ce.compare(old, old).verdict, ce.compare(new, old).verdict) == ("pass", "pass")
 
 
@@ -123,10 +123,10 @@ def test_a_new_rule_that_rows_breach_is_inconclusive():
     )
 
 
-def test_new_breaches_are_named_where_mended_ones_make_up_for_them():
+def test_a_mended_breach_does_not_excuse_a_new_one():
     old = experiment_of([0] * 6 + [1] * 44, is_rule=True)
     change = ce.compare(old, experiment_of([1] * 50 + [0], is_rule=True)).metrics["quality"]
-    assert (change.verdict, change.improved) == ("pass", False)
+    assert (change.verdict, change.improved) == ("fail", False)
     assert "Newly breached on 1 example, such as '50'" in change.reason
 
 

@@ -89,6 +89,7 @@ def test_a_rule_fails_early_and_passes_only_on_all_rows():
 
 
 def test_crashes_fail_and_unscored_rows_never_pass():
+    @as_evaluator(bounds=(0, 1))
     def fragile(prediction: str):
         if prediction == "odd":
             raise ValueError("unreadable")
@@ -179,3 +180,24 @@ def test_mistakes_are_refused_before_any_call(options, message):
     with pytest.raises(InputError, match=message):
         evaluate(calls.append, DATA, CHECKS, stop_early=True, **options)
     assert calls == []
+
+
+@pytest.mark.parametrize(("kind", "stops"), [(bool, True), (int, False)])
+def test_only_booleans_stop_early_without_bounds(kind, stops):
+    checks = [lambda prediction: kind(prediction == "yes")]
+    assert bool(early(BAD, evaluate(GOOD, DATA, checks), checks).early_stop) == stops
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gain_elsewhere_does_not_pass_early_over_a_slice_that_collapsed(seed):
+    data = [row | {"language": "ja" if n < 30 else "en"} for n, row in enumerate(DATA)]
+    old = evaluate(wrong_on(lambda n: n > 600), data, CHECKS)
+    assert early(wrong_on(lambda n: n < 30), old, data=data, seed=seed).verdict == "fail"
+    better = early(wrong_on(lambda n: False), old, data=data, seed=seed, by=[])
+    assert (better.verdict, len(better) < 350) == ("pass", True)
+
+
+def test_repeats_settle_a_drop_early():
+    old = evaluate(GOOD, DATA, CHECKS, repeats=3)
+    new = early(BAD, old, repeats=3)
+    assert (new.verdict, len(new) < 750) == ("fail", True)

@@ -6,6 +6,7 @@ from langchain_customeval.stats.columns import CRASHED, NOT_APPLICABLE, SCORED, 
 from langchain_customeval.stats.gates import compare_columns
 from langchain_customeval.stats.pairing import Pairing
 from langchain_customeval.stats.verdicts import overall
+from tests.simulations import compare_scores
 
 STATUS = {"crash": CRASHED, "unscored": UNSCORED, "skip": NOT_APPLICABLE}
 ABOUT = st.fixed_dictionaries(
@@ -63,3 +64,14 @@ def test_spoiling_a_row_never_turns_another_verdict_into_a_pass(runs, about, mar
     for spoiled in (worst, (new[at] + worst) / 2, *STATUS):
         candidate = [*new[:at], spoiled, *new[at + 1 :]]
         assert overall(verdicts([(old, candidate)], about, margin)) != "pass", spoiled
+
+
+@settings(max_examples=300)
+@given(st.integers(0, 2**32), st.integers(1, 6), st.sampled_from([1, 3]))
+def test_adding_a_metric_never_turns_another_verdict_into_a_pass(seed, count, repeats):
+    random = np.random.default_rng(seed)
+    drops = random.choice([0, 0.03, 0.06, 0.1], 1 + count)
+    pairs = [(random.random(120) < 0.9, random.random(120) < 0.9 - drop) for drop in drops]
+    fewer, more = (compare_scores(some, repeats) for some in (pairs[:-1], pairs))
+    for before, after in zip(fewer, more, strict=False):
+        assert (before.verdict == "pass") == (after.verdict == "pass")

@@ -34,7 +34,7 @@ def verdict(old, new, size, rows):
         population = Population(ROWS // size, size, size, ROWS * size)
         draws = Draws(population, units[:rows], rows // size, size)
     pairing = Pairing(np.arange(ROWS), np.arange(rows), np.arange(ROWS) < rows, units)
-    pair = Column.of("m", old), Column.of("m", new[:rows], draws=draws)
+    pair = Column.of("m", old), Column.of("m", new[:rows], draws=draws, is_boolean=True)
     return compare_columns([pair], pairing, 0.02)[0].verdict
 
 
