@@ -27,7 +27,7 @@ _IRREGULAR_NAMES = {
 _WRAPPERS = ("each_step", "each_turn")
 _OPTIONS_THAT_NAME_CODE = dict.fromkeys(
     ("approval", "outcome", "steps", "tool_calls"), ("tools", "is_failure", "is_approval")
-)
+) | {"json_schema": ("schema",)}
 
 
 def _exports_by_name() -> dict[str, str]:
@@ -200,6 +200,11 @@ def _with_objects(entry: EvaluatorEntry, model: str | None, folder: Path) -> Eva
     if entry.name in _WRAPPERS:
         inner = args.pop(0) if args else kwargs.pop("evaluator", "")
         args = [*build_from_texts([str(inner)], model, folder), *args]
+    if entry.name == "json_schema" and args and isinstance(args[0], str):
+        args[0] = import_object(args[0], folder)
+    if entry.name == "json_match" and isinstance(by_path := kwargs.get("evaluators"), dict):
+        built = [build_from_texts([str(text)], model, folder)[0] for text in by_path.values()]
+        kwargs["evaluators"] = dict(zip(by_path, built, strict=True))
     for option in _OPTIONS_THAT_NAME_CODE.get(entry.name, ()):
         if isinstance(kwargs.get(option), str):
             kwargs[option] = import_object(kwargs[option], folder)

@@ -78,8 +78,9 @@ def _score(side: Json) -> str:
 def slices(result: Json) -> list[Table]:
     """The slices that dropped by more than the margin: all that fail, and the surest others."""
     dropped = [(metric["key"], part) for metric in result["metrics"] for part in metric["slices"]]
-    dropped.sort(key=lambda pair: pair[1]["p_value"])
-    count = max(sum(part["verdict"] == "fail" for _, part in dropped), _SLICES_SHOWN)
+    dropped = [(key, part) for key, part in dropped if part["verdict"] or part["p_value"] < 1]
+    dropped.sort(key=lambda pair: (not pair[1]["verdict"], pair[1]["p_value"]))
+    count = max(sum(bool(part["verdict"]) for _, part in dropped), _SLICES_SHOWN)
     rows = [
         [
             one_line(f"{key} where {part['column']} is {part['value'] or 'blank'}", 2 * TEXT_CHARS),

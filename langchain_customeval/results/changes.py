@@ -29,7 +29,7 @@ from langchain_customeval.stats.verdicts import Verdict, overall
 if TYPE_CHECKING:
     from langchain_customeval.results.experiment import Experiment
 
-_EXAMPLES_NAMED = 5
+EXAMPLES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -129,8 +129,8 @@ def _naming_examples(change: Change, new: Grid, pairing: Pairing) -> Change:
     }
     for words, examples in lists.items():
         if examples and change.key in new.metrics:
-            rows = np.flatnonzero(np.isin(pairing.candidate, examples[:_EXAMPLES_NAMED]))
-            names = _names(new, {new.examples[row] for row in rows})
+            rows = np.flatnonzero(np.isin(pairing.candidate, examples[:EXAMPLES_NAMED]))
+            names = example_names(new, {new.examples[row] for row in rows})
             return replace(
                 change,
                 reason=f"{reason} {words} {counted(len(examples), 'example')}, such as {names}.",
@@ -138,7 +138,7 @@ def _naming_examples(change: Change, new: Grid, pairing: Pairing) -> Change:
     return change
 
 
-def _names(grid: Grid, examples: set[str]) -> str:
+def example_names(grid: Grid, examples: set[str]) -> str:
     """An example's own id, or else the start of its input."""
     names = []
     for row in grid.first_rows(examples):

@@ -183,6 +183,7 @@ class Classes:
             values=values,
             status=status,
             is_estimate=True,
+            is_of_a_class=name != "macro_f1",
             is_rule=False,
             rule_rows=None,
         )

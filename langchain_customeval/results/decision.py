@@ -1,10 +1,16 @@
 """The one verdict on a run: for code, for pytest and for the command."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from langchain_customeval.results.changes import Changes, find_changes
+from langchain_customeval._support.records import listed
+from langchain_customeval.results.changes import (
+    EXAMPLES_NAMED,
+    Changes,
+    example_names,
+    find_changes,
+)
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.run_check import check_run
 from langchain_customeval.results.slices import By
@@ -69,8 +75,9 @@ class Demands:
         keys = {name: metric_key(name, grid.metrics) for name in self.thresholds}
         known = {name: bar for name, bar in self.thresholds.items() if keys[name] in grid.metrics}
         results = check_thresholds(grid, known, self.by).thresholds
+        unknown = f"No evaluator gave this key. The keys are {listed(grid.metrics)}."
         results += [
-            ThresholdResult(name, bar, None, "inconclusive", "No evaluator gave this key.")
+            ThresholdResult(name, bar, None, "inconclusive", unknown)
             for name, bar in self.thresholds.items()
             if name not in known
         ]
@@ -80,5 +87,13 @@ class Demands:
             has_threshold = key in keys.values() and metric.rule_for is None
             is_compared = key in compared and compared[key].higher_is_better is not None
             if metric.has_rule and not (has_threshold or is_compared):
-                results.append(check_rule(grid.column(key)))
+                results.append(_check_rule(grid, key))
         return Gate(overall(result.verdict for result in results), results) if results else None
+
+
+def _check_rule(grid: Grid, key: str) -> ThresholdResult:
+    column = grid.column(key)
+    result = check_rule(column)
+    if examples := {grid.examples[row] for row in column.breached.nonzero()[0][:EXAMPLES_NAMED]}:
+        return replace(result, reason=f"{result.reason} See {example_names(grid, examples)}.")
+    return result

@@ -87,6 +87,7 @@ class Column:
         rule_rows: The rows for which that holds, where it does not for all.
         is_boolean: Whether the scores are known to be True and False, and not counts.
         is_estimate: Whether the values are only each row's share in a figure such as a precision.
+        is_of_a_class: Whether that figure is about one class, and so is gated as a slice is.
         draws: Set where the rows are a random sample, from a run that stopped early.
     """
 
@@ -104,6 +105,7 @@ class Column:
     rule_rows: Mask | None = field(default=None, repr=False)
     is_boolean: bool = False
     is_estimate: bool = False
+    is_of_a_class: bool = False
     draws: Draws | None = field(default=None, repr=False)
 
     @classmethod

@@ -17,7 +17,13 @@ from langchain_customeval.stats.intervals import UNBOUNDED, mean_interval
 from langchain_customeval.stats.paired import holm
 from langchain_customeval.stats.pairing import BREACH_SLACK, Breaches, PairedMetric, Pairing, Slice
 from langchain_customeval.stats.scale import SLACK
-from langchain_customeval.stats.slices import SliceChange, slice_changes, unsettled_slice
+from langchain_customeval.stats.slices import (
+    SLICE_LEVEL,
+    SliceChange,
+    has_collapsed,
+    slice_changes,
+    unsettled_slice,
+)
 from langchain_customeval.stats.special import NORMAL, t_critical
 from langchain_customeval.stats.verdicts import Verdict, crash_note
 
@@ -183,6 +189,8 @@ class _Decision:
         has_bounds = scale.bounded and not metric.new.column.is_estimate
         bounds = (-span, span) if has_bounds else UNBOUNDED
         mean, *ends = mean_interval(metric.differences, bounds, metric.clusters)
+        if metric.new.column.is_estimate:  # A row's share has no bounds, but the figure has.
+            ends = [None if end is None else min(max(end, -span), span) for end in ends]
         low, high = sorted(whole.as_change(end) for end in ends if end is not None) or (None, None)
         order = np.argsort(metric.differences, kind="stable")
         moved = metric.differences[order]
@@ -250,6 +258,10 @@ class _Decision:
         is_past = whole.is_past(whole.mean, self.margin)
         if not whole.is_past(metric.worst_case, self.margin):
             return self._passed(change, worse)
+        if is_past and metric.new.column.is_of_a_class and not metric.hidden:
+            is_suspect = whole.p_values[0] < SLICE_LEVEL or has_collapsed(metric, whole)
+            if not is_suspect:
+                return replace(change, reason=f"{worse}, which may be chance in one class.")
         if is_past and self.drop_p < SIGNIFICANT:
             reason = f"{worse}, which is too much to be chance (p = {self.drop_p:.2g})."
             return replace(change, verdict="fail", reason=reason)
@@ -343,14 +355,12 @@ def _with_slices(change: Change) -> Change:
     """A slice that fails is named, and fails the metric."""
     failed = [one for one in change.slices if one.verdict == "fail"]
     if not failed:
-        is_open = change.verdict == "pass" and any(one.verdict for one in change.slices)
-        return (
-            _inconclusive(change, "The rows that were run do not settle it.") if is_open else change
-        )
-    named = [
-        f"{_name(one)}, from {one.baseline:.3g} to {one.candidate:.3g} on {one.examples:,} examples"
-        for one in failed[:_SLICES_NAMED]
-    ]
+        unsettled = next((one for one in change.slices if one.verdict), None)
+        if change.verdict != "pass" or unsettled is None:
+            return change
+        reason = f"It fell where {_fall(unsettled)}, which is too few to be sure."
+        return _inconclusive(change, f"{reason} Run both with more repeats= to decide it.")
+    named = [_fall(one) for one in failed[:_SLICES_NAMED]]
     if len(failed) > _SLICES_NAMED:
         named.append(f"and in {len(failed) - _SLICES_NAMED:,} more slices")
     reason = f"It got worse where {'; '.join(named)}."
@@ -363,6 +373,11 @@ def _with_slices(change: Change) -> Change:
 
 def _name(part: Slice | SliceChange) -> str:
     return f"{part.column} is {part.value or 'blank'}"
+
+
+def _fall(one: SliceChange) -> str:
+    means = f"from {one.baseline:.3g} to {one.candidate:.3g}"
+    return f"{_name(one)}, {means} on {one.examples:,} examples"
 
 
 def _amount(change: Change, size: float) -> str:

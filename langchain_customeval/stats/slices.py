@@ -13,6 +13,9 @@ from langchain_customeval.stats.verdicts import Verdict
 
 SLICE_LEVEL = 0.01
 """The chance that any slice of any metric fails, where nothing changed."""
+_COLLAPSE = 0.5
+"""The share of the range, or else of the baseline, whose loss is not put down to chance."""
+_COLLAPSE_LEVEL = 0.05
 _RULED_OUT_EARLY = 0.25
 """The share of the range that no slice has lost, where a run passes early."""
 _NOT_WORTH_A_TEST = 1.5
@@ -31,7 +34,8 @@ class SliceChange:
         candidate: The candidate's mean.
         p_value: One-sided, and corrected over all slices of all metrics.
         verdict: "fail" where the drop is significant, and None where it may be noise. It is
-            "inconclusive" where a run stopped early and its rows do not settle it.
+            "inconclusive" where the slice lost half its score but is too small to be sure of that,
+            or where a run stopped early and its rows do not settle it.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, compare, evaluate
@@ -81,9 +85,18 @@ def _change(
     verdict: Verdict | None = "fail" if p_value < SLICE_LEVEL else None
     if verdict and metric.draws and not will_drop(metric, part, margin, SLICE_LEVEL, most_tests):
         verdict = "inconclusive"
+    if verdict is None and is_worth_it and has_collapsed(metric, part):
+        verdict = "inconclusive"
     return SliceChange(
         one.column, one.value, len(part), part.baseline, part.candidate, p_value, verdict
     )
+
+
+def has_collapsed(metric: PairedMetric, part: Part) -> bool:
+    """Whether it lost half its score, which would be significant were it the only one tested."""
+    scale = metric.scale
+    half = _COLLAPSE * (scale.best - scale.worst if scale.bounded else 1)
+    return part.is_past(part.mean, half - 2 * SLACK) and part.p_values[0] < _COLLAPSE_LEVEL
 
 
 def unsettled_slice(metric: PairedMetric, slices: Sequence[Slice], margin: float) -> Slice | None:

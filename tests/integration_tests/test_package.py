@@ -35,7 +35,7 @@ def test_the_main_job_the_report_and_the_viewer(installed):
     printed = " ".join(run(installed / "python", "examples/demo.py").split())
     assert "contains 0.700 0.457 to 0.881 20 0" in printed
     assert "tool_calls 0.950" in printed
-    assert 'refund({"euros": 400})' in printed
+    assert 'Forbidden: refund({"euros":' in printed  # The table wraps the rest.
     run(installed / "customeval", "run", "examples/suite.yaml", "--name", "v1")
     run(installed / "customeval", "report", "v1")
     assert "Do you deliver to Norway?" in Path("v1.html").read_text("utf-8")

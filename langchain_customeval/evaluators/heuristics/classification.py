@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from langchain_customeval._support.normalize import fold
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.fields import FieldKeys
+from langchain_customeval.core.fields import FieldKeys, pick
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
-from langchain_customeval.messages.text import excerpt
+from langchain_customeval.messages.calls import parse_json
+from langchain_customeval.messages.text import as_text, excerpt
 
 if TYPE_CHECKING:
     from langsmith.schemas import Example, Run
@@ -96,7 +97,11 @@ def labels_of(case: Case) -> tuple[str, str]:
         raise EvaluationError(failure.kind, failure.message)
     if case.error is not None or case.answer is None:
         return reference, NO_OUTPUT
-    return reference, fold(case.prediction.strip())
+    label = case.prediction
+    if case.is_structured and isinstance(fields := parse_json(label), dict):
+        is_a_label = not isinstance(parse_json(case.references[0]), dict)
+        label = as_text(pick(fields, "prediction_key", None, {})) if is_a_label else label
+    return reference, fold(label.strip())
 
 
 def classification_summary(

@@ -31,3 +31,12 @@ def test_the_names_that_suites_use_stay_the_same(cli):
 def test_wrong_arguments_are_named_without_pythons_internals(text, message):
     with pytest.raises(InputError, match=message):
         build_from_texts([text])
+
+
+def test_a_pydantic_model_and_a_fields_evaluator_can_be_named(tmp_path):
+    model = "import pydantic\nclass Bill(pydantic.BaseModel):\n    total: float\n"
+    (tmp_path / "bills.py").write_text(model)
+    texts = ["json_schema('bills:Bill')", "json_match(evaluators={'total': 'numeric(0.05)'})"]
+    schema, match = build_from_texts(texts, folder=tmp_path)
+    assert [schema.invoke(text)["score"] for text in ('{"total": 1}', "{}")] == [True, False]
+    assert match.invoke({"prediction": '{"total": 9.99}', "reference": '{"total": 10}'})["score"]

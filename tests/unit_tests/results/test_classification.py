@@ -120,3 +120,26 @@ def test_a_decimal_or_a_date_equals_its_json_form(other, score):
             {"input": "q", "reference": reference},
         )
         assert outcomes(row) == {"json_match": score}
+
+
+def test_a_stray_mistake_in_a_small_class_does_not_hold_up_the_gate():
+    comparison = ce.compare(classifier({20: "login"}), classifier({0: "login", 300: "billing"}))
+    recall = comparison.metrics["label.recall.fraud"]
+    assert (recall.verdict, recall.candidate) == (None, pytest.approx(0.9))
+    assert ce.compare(classifier({}), classifier(BLIND)).metrics[recall.key].low >= -1
+
+
+def test_a_structured_output_holds_its_label_in_a_field():
+    class Intent(BaseModel):
+        intent: str
+
+    class Guess(Intent):
+        confidence: float = 0.9
+
+    def graded(model):
+        row = {"input": "q", "reference": "fraud"}
+        checks = [ce.ClassificationEvaluator()]
+        return only_row(lambda _: model(intent="fraud"), checks, row).scores["label"]
+
+    assert graded(Intent).score
+    assert "prediction_key=" in graded(Guess).error.message

@@ -99,3 +99,14 @@ def test_a_suite_names_the_columns():
     assert (result.exit_code, json.loads(result.stdout)["verdict"]) == (1, "fail")
     assert "exact_match where topic is y" in Path("j.xml").read_text()
     assert CliRunner().invoke(command, ["run", "suite.yaml", "--by", ""]).exit_code == 0
+
+
+def test_a_collapse_in_a_slice_too_small_to_fail_is_no_pass():
+    def language(n):
+        return {"language": "ja" if n < 6 else "en"}
+
+    old = experiment_of([1] * 400, "old", metadata=language)
+    new = experiment_of([0] * 6 + [1] * 394, "new", metadata=language)
+    change = ce.compare(old, new).metrics["quality"]
+    assert change.verdict == "inconclusive"
+    assert "language is ja, from 1 to 0 on 6 examples" in change.reason
