@@ -22,7 +22,7 @@ class BatchServer(Endpoint):
 
     Attributes:
         fate: For a prompt and how often it was sent before: "ok", "error", "expired",
-            "unreadable" or "invalid".
+            "timeout", "unreadable" or "invalid".
         is_done: Whether a batch, given by its number, has ended.
         most_queued: OpenAI turns away a batch that would take the queue past so many requests.
         after_create: Called once a batch exists. What it returns replaces the reply.
@@ -52,6 +52,9 @@ class BatchServer(Endpoint):
         if path == "/files":
             lines = re.findall(rb'^\{"custom_id".*$', request.raw, re.MULTILINE)
             return {"id": self._keep(b"\n".join(lines)), "object": "file"}
+        if request.method == "DELETE":
+            del self._files[path.split("/")[2]]
+            return {"deleted": True}
         if path.startswith("/files/"):
             return self._files[path.split("/")[2]]
         if request.method == "POST":
@@ -125,8 +128,9 @@ class BatchServer(Endpoint):
                 {"type": "expired"} if fate == "expired" else {"type": "errored", "error": error}
             )
             line = {"result": {"type": "succeeded", "message": reply} if is_paid else failure}
-        elif fate == "expired":
-            line = {"response": None, "error": {"code": "batch_expired", "message": "Too late."}}
+        elif fate in ("expired", "timeout"):
+            code = "batch_expired" if fate == "expired" else "request_timeout"
+            line = {"response": None, "error": {"code": code, "message": "Too late."}}
         else:
             status = 200 if is_paid else 400 if fate == "invalid" else 500
             line = {"response": {"status_code": status, "body": reply if is_paid else error}}
@@ -147,6 +151,7 @@ class BatchServer(Endpoint):
         if not self.is_done(batch["number"]):
             return shown
         has_expired = batch["errors"] and b"batch_expired" in self._files[batch["errors"]]
+        shown["input_file_id"] = batch["body"]["input_file_id"]
         files = {"output_file_id": batch["output"], "error_file_id": batch["errors"]}
         return shown | files | {"status": "expired" if has_expired else "completed"}
 

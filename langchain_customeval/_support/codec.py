@@ -4,11 +4,14 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import orjson
 
 _MAX_DEPTH = 100
+LONGEST_INT_BITS = 14_000
+"""Python refuses to write or read an integer of over 4,300 digits."""
 
 
 def dumps(value: Any) -> bytes:
@@ -41,6 +44,8 @@ def jsonable(value: Any) -> Any:
 
 def _builtin_json(value: Any, path: tuple[int, ...]) -> Any:
     """A value that the standard library can write. `path` has the ids of its containers."""
+    if isinstance(value, int) and value.bit_length() > LONGEST_INT_BITS:
+        return str(Decimal(value))
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):

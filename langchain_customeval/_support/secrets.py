@@ -7,8 +7,9 @@ So where a name alone does not say that a value is a secret, the value must also
 import json
 import os
 import re
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Callable
+from copy import copy
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -45,25 +46,49 @@ _PLACEHOLDER = re.compile(
 # Such as "created", "userId", "HTTP", "utf8" and "2024". Keys mix cases and digits more freely.
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{1,15}){0,3}|[A-Z]{1,12})\d{0,3}|\d{0,10}")
 _BETWEEN_WORDS = re.compile(r"[\s_.,:/\\~#-]+")
-_CREDENTIAL_FIELD = re.compile(r"(?:^|[_-])api[_-]?key$|^authorization$", re.IGNORECASE)
+_CREDENTIAL_FIELD = re.compile(
+    r"(?:(?:api|secret|private|access|subscription)[_-]?keys?|secret|^(?:proxy-)?authorization"
+    r"|(?:access|refresh|auth|api|session|bearer|(?:^|[_-])id)[_-]?token)$",
+    re.IGNORECASE,
+)
+_PASSWORD_FIELD = re.compile(r"pass(?:word|wd|phrase)$", re.IGNORECASE)
+# These may as well hold a word or a place in a list, so the value must look random.
+_AMBIGUOUS_FIELD = re.compile(
+    r"^(?!.*(?:page|next|cursor|continuation)).*(?:token|credentials?|cookie)$", re.IGNORECASE
+)
 
 _KEY_SHAPES = re.compile(
     # A digit or a star tells a key from a name such as hf_hub_download.
     r"\b(?:sk|lsv2|gsk|xai)[-_](?=[\w-]{0,200}[\d*])[\w*-]{8,}"
     r"|\bhf_[A-Za-z0-9]{20,}"
     r"|\bAIza[\w-]{20,}"
+    r"|\bgh[pousr]_[A-Za-z0-9]{20,}|\bgithub_pat_\w{20,}"
+    r"|\bA[KS]IA[A-Z0-9]{16}\b"
+    r"|\b(?:xox[a-z]|xapp)-[\w-]{10,}"
     r"|\beyJ[\w-]{8,}+\.[\w-]++\.[\w-]+"
     r"|(?<=Bearer )(?![a-z]+\b(?![.~+/=-]\w))[\w.~+/=-]{8,}"
     r"|(?<=API key provided: )[^\s'\"]+"
+    r"|(?<=PRIVATE KEY-----)(?:[\s\\]*+[\w+/=]{16,}+)++[\s\\\w+/=]*+"
 )
 # Every shape above holds one of these, and looking for them is many times as fast.
-_HINTS = ("sk-", "sk_", "lsv2", "xai", "hf_", "AIza", "eyJ", "Bearer ", "API key")
-
-# The same fields where JSON or a dict's `repr` is inside a text, perhaps with its quotes escaped.
-_QUOTED_FIELD = re.compile(
-    r"""((?:api[_-]?key|authorization)\\{0,3}["']: ?\\{0,3}["'])([^"'\\]{8,2000})""", re.IGNORECASE
+_HINTS = (
+    *("sk-", "sk_", "lsv2", "xai", "hf_", "AIza", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_"),
+    *("AKIA", "ASIA", "xox", "xapp", "eyJ", "Bearer ", "API key", "PRIVATE KEY"),
 )
-_FIELD_HINTS = ("_key", "-key", "apikey", "Key", "KEY", "uthorization")
+
+# How the name of each field above ends.
+_FIELD_HINTS = ("key", "token", "secret", "pass", "authorization", "credential", "cookie")
+# Those fields inside a text: JSON, perhaps with its quotes escaped, a `repr`, or a setting.
+_FIELD_IN_TEXT = re.compile(
+    rf"(?P<name>{'|'.join(_FIELD_HINTS)})(?:s|word|wd|phrase)?(?P<after>)\\{{0,3}}[\"']? ?[:=] ?"
+    r"""(?:(?P<quote>\\{0,3}["'])(?P<quoted>.*?)(?=(?<!\\)(?P=quote)|$)"""
+    r"|(?P<bare>(?=[^\s\d]{0,200}\d)[\w+/=.~!@#%^*-]{8,}+)(?![(\[]))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_END_OF_NAME = re.compile(r"[\w-]*$")
+_LONGEST_NAME = 60
+_MOST_SECRETS = 1000
+"""In a table of thousands of passwords each is masked, but is not looked for everywhere else."""
 
 _URL_USER = re.compile(
     r"://(?:"
@@ -124,98 +149,162 @@ def _is_secret(name: str, value: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _secrets_in(name: str, value: str) -> frozenset[str]:
-    """A variable's secrets, also as a URL, JSON and an exception's `repr` spell them."""
     # It may list several keys, of which an error names one.
     listed = [part for part in value.split(",") if not _is_words(part)]
     found: set[str] = set()
     for secret in map(str.strip, (value, *listed)):
         if _is_secret(name, secret):
-            in_url = quote(secret, safe="", errors="surrogateescape")
-            found |= {secret, in_url, in_url.replace("%2F", "/")}
-            for escaped in (json.dumps(secret)[1:-1], repr(secret)[1:-1]):
-                found |= {escaped, json.dumps(escaped)[1:-1], repr(escaped)[1:-1]}
+            found |= _spellings(secret)
     return frozenset(found)
 
 
-def _masked_parameter(found: re.Match[str]) -> str:
-    name, value = found.groups()
+def _spellings(secret: str) -> set[str]:
+    """Also as a URL, JSON and an exception's `repr` spell it."""
+    in_url = quote(secret, safe="", errors="replace")
+    found = {secret, in_url, in_url.replace("%2F", "/")}
+    for escaped in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)):
+        inner = escaped[1:-1]
+        found |= {inner, json.dumps(inner)[1:-1], repr(inner)[1:-1]}
+    return found
+
+
+def _is_secret_parameter(name: str, value: str) -> bool:
     if value.startswith(("[", "{", "$")):  # masked already, or a template's variable
-        return found[0]
+        return False
     shortest = _AMBIGUOUS_PARAMETERS.get(name.lower())
     if shortest is None:
-        is_secret = bool(_SECRET_PARAMETER.search(name))
-    else:
-        is_name = len(value) < _PASSPHRASE_LENGTH and not any(map(str.isdigit, value))
-        is_secret = len(value) >= shortest and not (is_name and _is_words(value))
-    return found[0].removesuffix(value) + MASK if is_secret else found[0]
+        return bool(_SECRET_PARAMETER.search(name))
+    is_name = len(value) < _PASSPHRASE_LENGTH and not any(map(str.isdigit, value))
+    return len(value) >= shortest and not (is_name and _is_words(value))
 
 
-def _masked_field(found: re.Match[str]) -> str:
-    is_example = _PLACEHOLDER.fullmatch(found[2]) or _is_words(found[2])  # as in "YOUR_API_KEY"
-    return found[0] if is_example else found[1] + MASK
+def _is_random(value: str) -> bool:
+    return len(value) >= _PASSPHRASE_LENGTH and not _is_words(value)
+
+
+@lru_cache(maxsize=4096)
+def _secret_test(field: str) -> Callable[[str], bool] | None:
+    """What tells whether a value in this field is a secret. None for an ordinary field."""
+    if _CREDENTIAL_FIELD.search(field) or _PASSWORD_FIELD.search(field):
+        return bool
+    return _is_random if _AMBIGUOUS_FIELD.search(field) else None
 
 
 class Redactor:
-    """Masks the secrets known when it was made. Reading the environment is the slow part."""
+    """Masks the secrets known when it was made, and those that it has since met in a field.
+
+    Reading the environment is the slow part, so make one and take a copy `for_row`.
+    """
 
     def __init__(self) -> None:
+        self._secrets: list[str] = []
+        self._own_text: Callable[[], str] = str
         secrets = set(_remembered)
         for name in filter(_may_hold_a_secret, os.environ):
             secrets |= _secrets_in(name, os.environ.get(name, ""))
-        # The longest go first, as one secret may be the start of another.
-        self._secrets = sorted(secrets, key=len, reverse=True)
-        self._fields: dict[str, tuple[str, bool]] = {}
+        self._add(secrets)
+
+    @property
+    def known(self) -> int:
+        """A count that grows as it meets secrets, which may stand in what it has masked before."""
+        return len(self._secrets)
+
+    def for_row(self) -> "Redactor":
+        """A copy that keeps to itself what it meets."""
+        twin = copy(self)
+        twin._secrets = list(self._secrets)
+        return twin
+
+    def keeping(self, own_text: Callable[[], str]) -> "Redactor":
+        """The same one, but it leaves a secret that is in this text, which is read on demand."""
+        twin = copy(self)
+        twin._own_text = cache(own_text)
+        return twin
+
+    def may_mask(self, data: bytes) -> bool:
+        """A quick look at some JSON. False means that `json` would change nothing."""
+        text = data.decode(errors="replace")
+        lower = text.lower()
+        is_in = text.__contains__
+        return (
+            any(map(lower.__contains__, _FIELD_HINTS))
+            or any(map(is_in, _HINTS))
+            or any(map(is_in, self._secrets))
+            or is_in("=")
+            or is_in("://")
+        )
 
     def text(self, text: str) -> str:
         """Mask a text. A quick search for a substring comes before each slow pattern."""
         if len(text) < _MIN_SECRET_LENGTH:
             return text
-        for secret in self._secrets:
-            text = text.replace(secret, MASK)
-        if "@" in text and "://" in text:
-            text = _URL_USER.sub(f"://{MASK}", text)
         if "=" in text:
-            text = _URL_PARAMETER.sub(_masked_parameter, text)
-        if ":" in text and any(hint in text for hint in _FIELD_HINTS):
-            text = _QUOTED_FIELD.sub(_masked_field, text)
-        for hint in _HINTS:
-            if hint in text:
-                return _KEY_SHAPES.sub(MASK, text)
+            text = _URL_PARAMETER.sub(self._masked_parameter, text)
+        if (":" in text or "=" in text) and any(map(text.lower().__contains__, _FIELD_HINTS)):
+            text = _FIELD_IN_TEXT.sub(self._masked_field, text)
+        for secret in self._secrets:
+            if secret in text:
+                text = text.replace(secret, self._masked(secret))
+        if "@" in text and "://" in text:
+            text = _URL_USER.sub(lambda found: f"://{self._masked(found[0][3:])}", text)
+        if any(map(text.__contains__, _HINTS)):
+            text = _KEY_SHAPES.sub(lambda found: self._masked(found[0]), text)
         return text
 
     def json(self, value: Any) -> Any:
-        """A copy of plain JSON with its strings masked, and all that is in a field for a key."""
-        if isinstance(value, str):
-            return self.text(value)
+        """A copy of plain JSON with its strings masked, and what is in a field for a secret."""
+        known = self.known
+        masked = self._json(value)
+        return masked if self.known == known else self._json(masked)
+
+    def _json(self, value: Any, field: str = "") -> Any:
+        if isinstance(value, dict):
+            return {self._name(name): self._json(item, name) for name, item in value.items()}
         if isinstance(value, list):
-            return [self.json(item) for item in value]
-        if not isinstance(value, dict):
+            return [self._json(item, field) for item in value]
+        if type(value) not in (str, int):
             return value
-        masked = {}
-        for name, item in value.items():
-            safe_name, is_credential = self._fields.get(name) or self._read_field(name)
-            if is_credential and isinstance(item, str):
-                masked[safe_name] = MASK
-            else:
-                masked[safe_name] = self.json(item)
-        return masked
+        if (is_secret := _secret_test(field)) and is_secret(text := str(value)):
+            self._learn(field, text)
+            return value if self._masked(text) == text else MASK
+        return self.text(value) if isinstance(value, str) else value
 
-    def steps_in(self, outputs: Any, context_names: Collection[str]) -> Any:
-        """An output, with what came from its steps masked: passages, and an agent's messages.
+    def _name(self, name: str) -> str:
+        return name if len(name) < _PASSPHRASE_LENGTH else self.text(name)
 
-        The last message is the answer, in which a check must still be able to find a leaked key.
-        """
-        if not isinstance(outputs, dict):
-            return outputs
-        masked = {name: self.json(outputs[name]) for name in context_names if name in outputs}
-        if isinstance(messages := outputs.get("messages"), list):
-            masked["messages"] = [*self.json(messages[:-1]), *messages[-1:]]
-        return outputs | masked
+    def _masked(self, secret: str) -> str:
+        return secret if secret in self._own_text() else MASK
 
-    def _read_field(self, name: str) -> tuple[str, bool]:
-        """The same few names fill every trace, so each is looked at once."""
-        self._fields[name] = self.text(name), bool(_CREDENTIAL_FIELD.search(name))
-        return self._fields[name]
+    def _masked_parameter(self, found: re.Match[str]) -> str:
+        name, value = found.groups()
+        if not _is_secret_parameter(name, value):
+            return found[0]
+        return found[0].removesuffix(value) + self._masked(value)
+
+    def _masked_field(self, found: re.Match[str]) -> str:
+        value = found["quoted"] or found["bare"] or ""
+        before = found[0].removesuffix(value)
+        end = found.start("after")
+        name = _END_OF_NAME.findall(found.string[max(0, end - _LONGEST_NAME) : end])[0]
+        is_secret = _secret_test(name)
+        is_example = _PLACEHOLDER.fullmatch(value) or value.startswith(("{", "$"))
+        # In running text, plain words are such as "YOUR_API_KEY".
+        is_words = _is_words(value) and not _PASSWORD_FIELD.search(name)
+        if not (is_secret and is_secret(value)) or is_example or is_words:
+            return before + _FIELD_IN_TEXT.sub(self._masked_field, value)
+        self._learn(name, value)
+        return before + self._masked(value)
+
+    def _learn(self, field: str, value: str) -> None:
+        """An application goes on to use a secret under other names, and in sentences."""
+        is_words = _is_words(value) and not _PASSWORD_FIELD.search(field)
+        if len(value) >= _MIN_SECRET_LENGTH and not (is_words or _PLACEHOLDER.fullmatch(value)):
+            self._add(_spellings(value))
+
+    def _add(self, secrets: set[str]) -> None:
+        if len(self._secrets) < _MOST_SECRETS and (new := secrets.difference(self._secrets)):
+            self._secrets += new
+            self._secrets.sort(key=len, reverse=True)  # as one secret may be the start of another
 
 
 def redact(text: str) -> str:

@@ -25,7 +25,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr
 
-from langchain_customeval._support.codec import dumps, loads
+from langchain_customeval._support.codec import LONGEST_INT_BITS, dumps, loads
 from langchain_customeval._support.secrets import MASK
 
 TAG = "$customeval"
@@ -83,10 +83,14 @@ class Encoder:
     def __init__(self, shared: list[Any] | None = None) -> None:
         self._shared = shared
         self._places: dict[int, tuple[object, int]] = {}
+        self._by_content: dict[bytes, int] = {}
+        self._conversations: dict[int | None, Any] = {}  # a tree of places; None has a list's own
         self._ancestor_ids: list[int] = []
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
+        if kind is int and value.bit_length() > LONGEST_INT_BITS:
+            return {TAG: "int", "text": hex(value)}
         if kind in _JSON_SCALARS or (kind is float and math.isfinite(value)):
             return value
         if kind is list and _JSON_SCALARS.issuperset(map(type, value)):
@@ -94,7 +98,7 @@ class Encoder:
         if kind is dict and _is_flat(value):
             return value
         if id(value) in self._places:
-            return {TAG: "shared", "place": self._places[id(value)][1]}
+            return _reference(self._places[id(value)][1])
         if id(value) in self._ancestor_ids or len(self._ancestor_ids) > _DEEPEST:
             return {TAG: "opaque", "type": "cycle or deep nesting", "shown": "…"}
         self._ancestor_ids.append(id(value))
@@ -102,20 +106,40 @@ class Encoder:
             encoded = self._compound(value)
         finally:
             self._ancestor_ids.pop()
-        if self._shared is None or kind in (dict, list) or not _is_shareable(value):
+        if self._shared is None or not isinstance(value, _SHAREABLE):
             return encoded
-        self._places[id(value)] = value, len(self._shared)  # held, so that its id is not reused
-        self._shared.append(encoded)
+        self._places[id(value)] = value, self._share(encoded)  # held, so that its id is not reused
         return self.encode(value)
 
+    def _share(self, encoded: Any) -> int:
+        """The place of what is equal to it, as a checkpointer makes new messages for each turn."""
+        assert self._shared is not None
+        place = self._by_content.setdefault(dumps(encoded), len(self._shared))
+        if place == len(self._shared):
+            self._shared.append(encoded)
+        return place
+
     def _list(self, items: list[Any]) -> Any:
-        """A conversation is a list of places, as a long one is repeated by hundreds of steps."""
-        if not (self._shared is not None and items and all(map(_is_shareable, items))):
+        """A conversation is the longest earlier one that it starts with, and its further places."""
+        if not (self._shared is not None and items and all(map(_is_message, items))):
             return [self.encode(item) for item in items]
-        new = {id(item): self.encode(item) for item in items if id(item) not in self._places}
-        if not self._places.keys() >= new.keys():  # one was too deep, or holds this very list
-            return [new.get(id(item)) or self.encode(item) for item in items]
-        return {TAG: "shared_list", "places": [self._places[id(item)][1] for item in items]}
+        places = list(map(self._place, items))
+        entry: dict[str, Any] = {TAG: "shared_list", "places": places}
+        node = self._conversations
+        for count, place in enumerate(places, 1):
+            node = node.setdefault(place, {})
+            if None in node:
+                entry |= {"after": node[None], "places": places[count:]}
+        if None not in node:
+            node[None] = self._share(entry)
+        return _reference(node[None])
+
+    def _place(self, item: Any) -> int:
+        if id(item) not in self._places:
+            encoded = self.encode(item)
+            if id(item) not in self._places:
+                self._places[id(item)] = item, self._share(encoded)
+        return self._places[id(item)][1]
 
     def _compound(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -205,8 +229,12 @@ def opaque(value: object) -> Opaque:
     return Opaque(type(value).__name__, shown)
 
 
-def _is_shareable(value: Any) -> bool:
-    return isinstance(value, _SHAREABLE)
+def _is_message(value: Any) -> bool:
+    return isinstance(value, _SHAREABLE) or (type(value) is dict and "role" in value)
+
+
+def _reference(place: int) -> dict[str, Any]:
+    return {TAG: "shared", "place": place}
 
 
 def _model_fields(model: BaseModel) -> dict[str, Any]:
@@ -248,7 +276,10 @@ def decode(data: Any, shared: list[Any] | None = None) -> Any:
         case "shared" if shared is not None:
             return shared[data["place"]]
         case "shared_list" if shared is not None:
-            return [shared[place] for place in data["places"]]
+            earlier = shared[data["after"]] if "after" in data else []
+            return [*earlier, *(shared[place] for place in data["places"])]
+        case "int":
+            return int(data["text"], 16)
         case "object":
             return _rebuild(_loaded_class(data["class"]), decode(data["fields"], shared))
         case "enum":

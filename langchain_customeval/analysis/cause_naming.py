@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain_customeval._support.normalize import fold
-from langchain_customeval._support.secrets import redact
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
@@ -54,7 +53,7 @@ class CauseNamer:
             )
         score = row.score(self._key)
         graded = {self._key: score.score, "why": one_line(score.reasoning, most_chars)}
-        return redact(to_json({**texts, "grade": graded}))
+        return to_json({**texts, "grade": graded})
 
     def propose(self, sides: Sequence[list[Row]], most: int) -> None:
         """From a sample of each side, so that a cause which only one of them has is named too."""

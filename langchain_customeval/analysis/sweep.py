@@ -207,4 +207,5 @@ def _estimate(runs: Mapping[str, Run], key: str, options: RunOptions) -> Estimat
             estimate = run_sync(estimate_run(run))
             total.add(estimate)
             total.rows += estimate.rows
+            total.unpriced = estimate.unpriced
     return total

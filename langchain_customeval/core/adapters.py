@@ -18,6 +18,7 @@ from langchain_customeval.core.metric import Bounds, Metric
 from langchain_customeval.core.options import TimedOptions, without_none
 from langchain_customeval.core.resources import current_resources
 from langchain_customeval.core.returned import read_score
+from langchain_customeval.core.row_secrets import outgoing_redactor
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.stand_ins import example_of, record_for_function, run_of
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError, no_output
@@ -57,6 +58,7 @@ class _Adapted(Evaluator):
     """Calls something foreign, whose keys may only show once it has run."""
 
     learns_keys = True
+    runs_own_code = True
     _has_run = False
     _wrong_guess: str | None = None
     """The key that was guessed from the target's name, once its results have shown another."""
@@ -198,10 +200,10 @@ class _ForeignStrings(_Adapted):
                 f"{self.evaluation_name} takes one reference, and this row has several. Pass "
                 "higher_is_better= to as_evaluator, and the best of them counts.",
             )
+        texts = [case.prediction, given, references]  # which it may send to a model
+        prediction, given, references = outgoing_redactor().json(texts)
         results = [
-            self.target.evaluate_strings(
-                prediction=case.prediction, input=given, reference=reference
-            )
+            self.target.evaluate_strings(prediction=prediction, input=given, reference=reference)
             for reference in references
         ]
         best = max if self.higher_is_better else min

@@ -10,6 +10,7 @@ from langsmith.schemas import Example, Run
 from langchain_customeval._support.caching import cached_property
 from langchain_customeval._support.copying import private_copy
 from langchain_customeval._support.records import as_record
+from langchain_customeval._support.secrets import MASK
 from langchain_customeval._support.values import first_opaque
 from langchain_customeval.core.context import (
     as_passages,
@@ -20,6 +21,7 @@ from langchain_customeval.core.context import (
 from langchain_customeval.core.fields import (
     ENDING,
     NO_KEYS,
+    OUTPUTS_MASKED,
     RETURNED_CALLS,
     FieldKeys,
     echoed_fields,
@@ -49,6 +51,7 @@ from langchain_customeval.messages.text import (
     as_document,
     as_messages,
     as_text,
+    display_text,
     message_text,
     strings_in,
     transcript,
@@ -101,6 +104,8 @@ class Case:
             `context_key` name.
         failure: Why the runner could not finish the row, where that is no crash.
         breaches_only: Whether it is graded all the same, for what no further step could mend.
+        outputs_masked: Whether a key in the outputs was masked when they were stored.
+        whole: The row's own case, where this is one of its steps or turns.
 
     Example:
         >>> case = Case({"question": "Capital of Peru?"}, {"answer": "Lima"}, {"output": "Lima"})
@@ -125,6 +130,8 @@ class Case:
     keys: FieldKeys = NO_KEYS
     failure: Failure | None = None
     breaches_only: bool = False
+    outputs_masked: bool = False
+    whole: "Case | None" = None
 
     @classmethod
     def from_value(cls, value: Any) -> "Case":
@@ -187,6 +194,7 @@ class Case:
             other_runs=other_runs,
             recording=recording,
             failure=failure,
+            outputs_masked=OUTPUTS_MASKED in (run.extra or {}),
         )
         if failure is None and was_interrupted(run) and is_paused(case.recorded or Trace()):
             case.failure = PAUSED
@@ -237,10 +245,14 @@ class Case:
     def answer(self) -> Any:
         """The output without thinking; of messages, the last one added. None for no answer."""
         if isinstance(self.output, str):
-            return without_thinking(self.output)
-        if (messages := as_messages(self.output)) is None:
-            return self.output
-        return final_answer(added_messages(self.given_messages, messages))
+            answer: Any = without_thinking(self.output)
+        elif (messages := as_messages(self.output)) is None:
+            answer = self.output
+        else:
+            answer = final_answer(added_messages(self.given_messages, messages))
+        if self.outputs_masked and answer is not None and MASK in display_text(answer):
+            raise _masked_outputs()
+        return answer
 
     @cached_property
     def prediction(self) -> str:
@@ -417,6 +429,11 @@ class Case:
         """Refuse the raw outputs to a user's code where the store could not keep all of them."""
         if (lost := first_opaque(self.outputs)) is not None:
             raise unknown_shape(f"the output's {lost.type_name}, which could not be stored")
+        if self.outputs_masked:
+            try:
+                self.prediction  # noqa: B018
+            except EvaluationError:  # So what was masked may have been the answer.
+                raise _masked_outputs() from None
 
     # What the application did
 
@@ -460,3 +477,11 @@ class Case:
 def _as_one_field(value: Any, name: str) -> Any:
     """Mark a dict that was passed as one value, so that its fields are not taken for choices."""
     return {name: value} if isinstance(value, dict) else value
+
+
+def _masked_outputs() -> EvaluationError:
+    return EvaluationError(
+        ErrorKind.INVALID_INPUT,
+        "A key was masked in the stored output, as it was not known to be in the answer. Run the "
+        "application again, with an evaluator whose prediction_key= names the answer.",
+    )

@@ -22,6 +22,7 @@ from langchain_customeval.core.options import (
     Unchanged,
     without_none,
 )
+from langchain_customeval.core.row_secrets import redactor_of
 from langchain_customeval.core.runner_masking import RunnerMasking
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.tracing import Span, case_of_run, grading, runner_client, span
@@ -253,7 +254,7 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
         """
         masking = RunnerMasking([run], example)
         with masking.tracing(), self._run_span(run, example, evaluator_run_id) as (case, step):
-            return masking.feedback(self._to_feedback(self.grade(case), step, run))
+            return masking.feedback(self._to_feedback(self.grade(case), case, step))
 
     async def aevaluate_run(
         self, run: Run, example: Example | None = None, evaluator_run_id: UUID | None = None
@@ -261,7 +262,7 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
         """The async form of `evaluate_run`."""
         masking = RunnerMasking([run], example)
         with masking.tracing(), self._run_span(run, example, evaluator_run_id) as (case, step):
-            return masking.feedback(self._to_feedback(await self.agrade(case), step, run))
+            return masking.feedback(self._to_feedback(await self.agrade(case), case, step))
 
     def __call__(self, run: Run, example: Example | None = None) -> Feedback:
         return self.evaluate_run(run, example)
@@ -278,10 +279,11 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
         with grading(run), span(self.evaluation_name, inputs, {"run_id": run_id}) as step:
             yield case, step
 
-    def _to_feedback(self, scores: list[Score], step: Span, run: Run) -> Feedback:
+    def _to_feedback(self, scores: list[Score], case: Case, step: Span) -> Feedback:
         self._to_result(scores, step)  # for the outputs of the span
-        client = runner_client(run)
+        client = runner_client(case.run)
         hosted = client is not None and not getattr(client, "keeps_any_score", False)
         metrics = {score.key: self.metric(score.key) for score in scores}
-        results = to_feedback(scores, metrics, step.run_id, hosted=hosted)
+        redactor = redactor_of(case).keeping(str) if any(map(Score.notes, scores)) else None
+        results = to_feedback(scores, metrics, step.run_id, hosted=hosted, redactor=redactor)
         return EvaluationResults(results=results) if self._gives_many(scores) else results[0]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from langchain_customeval._support.normalize import well_formed
+from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.score import Score
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 INFO_KEY = "customeval"
 LANGSMITH_LIMIT = 99_999.9999
 """Hosted LangSmith rejects a score beyond this, along with the rest of its batch."""
-_SENT_APART = ("reasoning", "error")
 
 
 def reported(scores: Sequence[Score]) -> list[Score]:
@@ -35,6 +35,7 @@ def to_feedback(
     source_run_id: UUID | None = None,
     *,
     hosted: bool = True,
+    redactor: Redactor | None = None,
 ) -> "list[EvaluationResult]":
     """Convert one evaluator's scores for a run.
 
@@ -42,28 +43,30 @@ def to_feedback(
     """
     from langsmith.evaluation import EvaluationResult  # slow to import, and the store needs none
 
+    redactor = redactor or Redactor()
     sent = reported(scores)
     sent_ids = set(map(id, sent))
     left_out = [_metric_of(score, metrics) for score in scores if id(score) not in sent_ids]
     results: list[EvaluationResult] = []
     for score in sent:
         number = score.score
-        value = score.label
+        notes = redactor.json(encode(score.notes()))
+        comment = notes.pop("reasoning", None)
+        error = notes.pop("error", None)
+        value = decode(notes.get("label"))
         if hosted and number is not None and abs(number) > LANGSMITH_LIMIT:
             value = repr(number)
             number = None
-        notes = {name: note for name, note in score.notes().items() if name not in _SENT_APART}
-        info = {"metric": _metric_of(score, metrics), "score": score.score, **encode(notes)}
+        info = {"metric": _metric_of(score, metrics), "score": score.score, **notes}
         if source_run_id:
             info["trace_id"] = str(source_run_id)
         info["not_applicable"] = [] if results else left_out  # The first entry lists them.
-        error = score.error.to_dict() if score.error else None
         results.append(
             EvaluationResult(
                 key=score.key,
                 score=number,
                 value=value if value is None or isinstance(value, dict) else str(value),
-                comment=well_formed(score.reasoning) if score.reasoning else score.reasoning,
+                comment=comment and well_formed(comment),
                 evaluator_info={INFO_KEY: info, "error": error},
                 source_run_id=source_run_id,
                 extra={"error": True} if error else None,

@@ -60,6 +60,8 @@ NO_KEYS = FieldKeys()
 
 FAILURE_OUTPUT = "customeval_failure"
 """The output that says why `converse` broke off, in LangSmith's runners, which have no row."""
+OUTPUTS_MASKED = "customeval_outputs_masked"
+"""In the `extra` of a stored run in whose outputs a key was masked."""
 RETURNED_CALLS = "tool_calls"
 """The output in which an application may list all the calls that it made."""
 

@@ -24,6 +24,7 @@ from langchain_customeval.core.options import (
     without_none,
 )
 from langchain_customeval.core.returned import failed_scores, read_scores
+from langchain_customeval.core.row_secrets import grading_row
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.signature import (
     ConstructorSignature,
@@ -67,6 +68,8 @@ class Grader:
     """False promises that the application's steps do not matter, so they need not be fetched."""
     calls_judge: bool = False
     """True promises that every model call goes through `llm/`, so a dry run may grade."""
+    runs_own_code: bool = False
+    """Whether it runs code of the user's or of another library, which may call a model itself."""
     learns_keys: bool = False
     """True says that its keys may only show once it has run."""
     returns_many: bool = False
@@ -104,6 +107,7 @@ class Grader:
                 cls._is_builtin = base.__module__.startswith("langchain_customeval.")
                 break
         if cls._authored and not cls._is_builtin:
+            cls.runs_own_code = True
             # A parent's promises do not cover the user's method.
             for promise in {"blocking", "reads_trace"} - attributes:
                 setattr(cls, promise, True)
@@ -272,7 +276,10 @@ class Grader:
         """
         if self._authored[0] == _ASYNC or self._time_limit:
             return run_sync(self.agrade(case))
-        return self._grade_on_this_thread(case)
+        if not self.blocking:
+            return self._grade_on_this_thread(case)
+        with grading_row(case, self._field_keys) as graded:
+            return self._grade_on_this_thread(graded)
 
     async def agrade(self, case: Case, *, timeout: float | None = None) -> list[Score]:
         """The async form of `grade`.
@@ -285,9 +292,13 @@ class Grader:
         Returns:
             One `Score` for each feedback key.
         """
-        limit = self._time_limit
         if not self.blocking and self._authored == (_SYNC,):
             return self._grade_on_this_thread(case)
+        with grading_row(case, self._field_keys) as graded:
+            return await self._grade_in_time(graded, timeout)
+
+    async def _grade_in_time(self, case: Case, timeout: float | None) -> list[Score]:
+        limit = self._time_limit
         if limit is None and not (self.calls_judge or self.batched):
             limit = timeout
         try:

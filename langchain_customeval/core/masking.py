@@ -22,7 +22,7 @@ HIDDEN = "[hidden]"
 _ERROR_TYPE = re.compile(r"[A-Z]\w*(?:Error|Exception)(?=[:(])")
 _WORD = re.compile(r"\w+")
 # These hold words such as "chat" and "tools", which a comment may use for reasons of its own.
-_SET_BY_LANGCHAIN = re.compile(r"ls_|lc_|langgraph_|checkpoint_ns$|usage_metadata$")
+_SET_BY_LANGCHAIN = re.compile(r"ls_(?!example_)|lc_|langgraph_|checkpoint_ns$|usage_metadata$")
 _LONGEST_LABEL = 40
 _SHORTEST_QUOTE = 4
 """Metadata such as 1 or "en" would match all over a comment, and gives nothing away."""
@@ -81,6 +81,13 @@ class Masking:
         if process := self._settings.process_runs:
             processed = _hidden_by(lambda fields: process([fields])[0], masked)
             masked |= {name: processed.get(name) or {} for name in ("inputs", "outputs", "extra")}
+        return masked
+
+    def stored_run(self, run: Json) -> Json:
+        """As `run`, for one whose metadata was not written for LangSmith, and may hold any text."""
+        masked = self.run(run)
+        if (self._settings.inputs or self._settings.outputs) and masked.get("extra"):
+            masked["extra"] = {"metadata": _harmless(_metadata(masked))}
         return masked
 
     def record(self, name: str, record: Json) -> Json:
@@ -275,3 +282,12 @@ def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+def _harmless(metadata: Json) -> Json:
+    """What cannot repeat a hidden text: numbers, and LangChain's own notes on a step."""
+    return {
+        name: value
+        for name, value in metadata.items()
+        if isinstance(value, int | float) or _SET_BY_LANGCHAIN.match(name)
+    }

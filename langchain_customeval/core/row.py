@@ -24,6 +24,7 @@ RECORD_FIELDS = (
     "data_prediction",
     "simulator_usage",
     "failure",
+    "outputs_masked",
 )
 """The fields that are stored together, as one record."""
 NOT_EVALUATED = Failure(ErrorKind.NOT_EVALUATED, "No evaluator gave this row a result.")
@@ -57,6 +58,7 @@ class Row:
         labels: People's verdicts, by feedback key.
         failure: Why it could not be finished, where that is no crash: its set-up or its simulated
             user failed, or its graph is paused.
+        outputs_masked: True if a key in the outputs was masked when they were stored.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -87,6 +89,7 @@ class Row:
     scores: dict[str, Score] = field(default_factory=dict)
     labels: Mapping[str, float] = field(default_factory=dict)
     failure: Failure | None = None
+    outputs_masked: bool | None = None
 
     def record(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
         """The `RECORD_FIELDS` that are not None, each as `encode` gives it."""
@@ -122,6 +125,7 @@ class Row:
             recording=self.recording,
             recorded_usage=self.app_usage,
             failure=self.failure,
+            outputs_masked=bool(self.outputs_masked),
         )
 
     @property
@@ -129,7 +133,7 @@ class Row:
         """What the application did, as recorded or as its messages show. None for no evidence."""
         try:
             return self.case().trace
-        except EvaluationError:  # messages that cannot be read
+        except (EvaluationError, RecursionError):  # messages that cannot be read
             return self.recording if self.recording and self.recording.steps else None
 
     def take_recording(self, recording: Trace) -> None:
@@ -139,6 +143,7 @@ class Row:
         self.app_usage = None
         self.usage = None
         self.failure = None
+        self.outputs_masked = None
         outputs = self.outputs if isinstance(self.outputs, dict) else {}
         if not recording.steps and len(outputs) == 1 and isinstance(outputs.get("output"), str):
             return  # Nothing more can show in it, so save reading the case.
@@ -170,6 +175,7 @@ class Row:
         """
         case = self.case()
         case.keys = keys
+        case.outputs_masked = False  # A masked answer can be shown, if not graded.
         records = {"input": self.inputs, "prediction": self.outputs, "reference": self.expected}
         texts = {}
         for name in (*records, "context"):

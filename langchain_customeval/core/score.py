@@ -69,7 +69,7 @@ class JudgeCall:
     def to_dict(self) -> dict[str, Any]:
         """Return its fields as JSON."""
         fields = {name: getattr(self, name) for name in self.__slots__}
-        return fields | {"usage": self.usage and dict(vars(self.usage))}
+        return fields | {"usage": self.usage and self.usage.to_dict()}
 
 
 FAILED_STEPS = "failed_steps"
@@ -169,7 +169,7 @@ class Score:
         first = self.calls[0]
         replies = [call.reply for call in self.calls if call.reply is not None]
         fields = {
-            "usage": vars(self.usage) if first.usage else None,
+            "usage": self.usage.to_dict() if first.usage else None,
             "prompt_version": first.prompt_version,
             "prompt": first.prompt,
             "reply": "\n\n".join(replies) if replies else None,
@@ -242,7 +242,7 @@ def with_typed_fields(score: Score) -> Score:
     if isinstance(details.get("trace_id"), str) and not score.trace_id:
         score.trace_id = details.pop("trace_id")
     usage = details.get("usage")
-    has_usage = isinstance(usage, Mapping) and usage.keys() == vars(Usage()).keys()
+    has_usage = isinstance(usage, Mapping) and usage.keys() >= Usage().to_dict().keys()
     if not score.calls and (has_usage or details.keys() >= {"model", "prompt_version"}):
         named = {name: details[name] for name in JudgeCall.__slots__ if name in details}
         try:

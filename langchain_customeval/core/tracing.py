@@ -18,8 +18,10 @@ from langchain_core.tracers.langchain import LangChainTracer
 from langsmith import Client, get_tracing_context, tracing_context
 from langsmith.schemas import Example, Run
 
+from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.compat.langchain import context_tracer, inherited_config
 from langchain_customeval._support.compat.langsmith import client_of
+from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.masked_errors import mask_errors
 from langchain_customeval.traces.callbacks import BYSTANDER
@@ -55,8 +57,12 @@ def span(name: str, inputs: Any, config: RunnableConfig | None = None) -> Iterat
         yield current
         return
     mask_errors(manager)
+    redactor = Redactor()
     run = manager.on_chain_start(
-        None, inputs, name=config.get("run_name") or name, run_id=config.pop("run_id", None)
+        None,
+        _masked(inputs, redactor),
+        name=config.get("run_name") or name,
+        run_id=config.pop("run_id", None),
     )
     if any(isinstance(handler, LangChainTracer) for handler in manager.handlers):
         current.run_id = run.run_id
@@ -66,7 +72,16 @@ def span(name: str, inputs: Any, config: RunnableConfig | None = None) -> Iterat
     except BaseException as error:
         run.on_chain_error(error)
         raise
-    run.on_chain_end(current.outputs)
+    run.on_chain_end(_masked(current.outputs, redactor))
+
+
+def _masked(value: Any, redactor: Redactor) -> Any:
+    """The value itself, unless it holds a secret."""
+    if not redactor.may_mask(data := dumps(value)):
+        return value
+    plain = loads(data)
+    masked = redactor.json(plain)
+    return value if masked == plain else masked
 
 
 @contextmanager

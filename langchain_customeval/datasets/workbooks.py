@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.wording import argument
-from langchain_customeval.datasets.limits import LARGEST_FILE
+from langchain_customeval.datasets.limits import check_unpacked
 from langchain_customeval.datasets.records import SURELY_COLUMNS, Recognise, Record
 from langchain_customeval.datasets.tables import SAMPLE_ROWS, TableRow, table_records
 from langchain_customeval.failures import InputError
@@ -34,8 +34,7 @@ def _check_size(path: Path) -> None:
     if not zipfile.is_zipfile(path):  # the older .xls is not compressed
         return
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
-            raise InputError("it unpacks to more than 1 GB.")
+        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
 
 
 def _candidates(book: "CalamineWorkbook", sheet: str | None) -> list[str]:

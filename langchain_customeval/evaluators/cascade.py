@@ -77,6 +77,7 @@ class CascadeEvaluator(Evaluator):
             raise InputError(f"costly must score from 0 to 1, and its bounds are {bounds}.")
         self.higher_is_better = self._declared.get("higher_is_better", False not in directions)
         self.calls_judge = self.cheap.calls_judge or self.costly.calls_judge
+        self.runs_own_code |= self.cheap.runs_own_code or self.costly.runs_own_code
 
     def _metrics(self) -> Sequence[Metric]:
         return [Metric(self.evaluation_name, self.higher_is_better, UNIT)]

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 from langchain_customeval._support.loops import run_sync
@@ -13,6 +14,7 @@ from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.metric import Metric, check_numbers
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import InputError
+from langchain_customeval.llm.meter import metered
 
 
 class Combined(Evaluator):
@@ -38,6 +40,7 @@ class Combined(Evaluator):
         self.members = list(members)
         self.blocking = any(member.blocking for member in members)
         self.calls_judge = any(member.calls_judge for member in members)
+        self.runs_own_code = any(member.runs_own_code for member in members)
         self.learns_keys = any(member.learns_keys for member in members)
         self.reads_trace = any(member.reads_trace for member in members)
         keys = Counter(key for member in members for key in member.feedback_keys)
@@ -92,13 +95,21 @@ class Combined(Evaluator):
         return [score for member in self.members for score in member.grade(case)]
 
     async def agrade(self, case: Case, *, timeout: float | None = None) -> list[Score]:
-        slow = [member.agrade(case, timeout=timeout) for member in self.members if member.blocking]
-        # A lone member needs no task of its own.
-        done = iter(await asyncio.gather(*slow) if len(slow) > 1 else [await s for s in slow])
+        async def grade(member: Evaluator) -> list[Score]:
+            if not member.runs_own_code:
+                return await member.agrade(case, timeout=timeout)
+            return await metered(id(member), partial(member.agrade, case, timeout=timeout))
+
+        slow = [member for member in self.members if member.blocking]
+        if len(slow) > 1:
+            results = await asyncio.gather(*map(grade, slow))
+        else:  # A lone member needs no task of its own.
+            results = [await grade(member) for member in slow]
+        done = dict(zip(map(id, slow), results, strict=True))
         return [
             score
             for member in self.members
-            for score in (next(done) if member.blocking else member.grade(case))
+            for score in (done[id(member)] if member.blocking else member.grade(case))
         ]
 
 

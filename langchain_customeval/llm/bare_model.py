@@ -17,6 +17,7 @@ from langchain_customeval.llm import openai_model
 from langchain_customeval.llm.request import SCHEMA_NAME, Request
 from langchain_customeval.llm.vendors import package_classes, vendor_of
 from langchain_customeval.llm.wrappers import AnyRunnable, Inner
+from langchain_customeval.messages.usage import TIER_FIELDS, tier_in
 
 if TYPE_CHECKING:
     from langchain_openai.chat_models.base import BaseChatOpenAI
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 LONGEST_REPLY = 128_000
 """Tokens, for a model that does not say."""
 _NAME_FIELDS = ("model_name", "model", "model_id", "deployment_name")
-_LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "num_predict")
+LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "num_predict")
 # A field with one of these words in its name does not change a reply.
 _OPERATIONAL_WORDS = frozenset(
     """
@@ -169,7 +170,7 @@ class BareModel:
 
     @cached_property
     def _passed_limit(self) -> int | None:
-        limits = (place.get(name) for place in self._passed for name in _LIMIT_FIELDS)
+        limits = (place.get(name) for place in self._passed for name in LIMIT_FIELDS)
         return next(filter(None, limits), None)
 
     @cached_property
@@ -177,10 +178,18 @@ class BareModel:
         """The field by which we can limit the length of a reply."""
         if self._passed_limit or not package_classes(self.llm):
             return None
-        fields = [name for name in _LIMIT_FIELDS if name in vars(self.llm)]
+        fields = [name for name in LIMIT_FIELDS if name in vars(self.llm)]
         if not fields:
             return None
         return next((name for name in fields if self.setting(name)), fields[-1])
+
+    @cached_property
+    def tier(self) -> dict[str, str]:
+        """The faster or slower tier that it asks for, if any."""
+        asked = tier_in({name: self.setting(name) for name in TIER_FIELDS})
+        for place in self._passed:
+            asked |= tier_in(place)
+        return asked
 
     @cached_property
     def longest_reply(self) -> int:

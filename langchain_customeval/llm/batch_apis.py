@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
@@ -23,6 +24,7 @@ from langchain_customeval.llm.vendors import package_classes
 Result = Answered | RequestError
 _TRANSFER_SECONDS = 600
 _CLOCK_SKEW_SECONDS = 300
+_FILE_SECONDS = 2 * 24 * 3600  # A batch ends within one day.
 _TAG = "customeval"
 
 
@@ -45,7 +47,7 @@ class Ended:
 
     results: dict[str, Result] = field(default_factory=dict)
     otherwise: RequestError = field(
-        default_factory=lambda: classify(BatchError({"code": "expired", "message": "No result."}))
+        default_factory=lambda: _failure({"code": "expired", "message": "No result."})
     )
     is_queue_full: bool = False
 
@@ -78,6 +80,13 @@ class BatchAPI(ABC):
         """None until the batch has ended."""
 
 
+def _failure(body: Any, status_code: int | None = None) -> RequestError:
+    """A batch bills only the requests that it answers."""
+    error = classify(BatchError(body, status_code))
+    error.may_be_billed = False
+    return error
+
+
 class OpenAIBatches(BatchAPI):
     most_requests = 50_000
     most_bytes = 200_000_000
@@ -89,7 +98,10 @@ class OpenAIBatches(BatchAPI):
 
     def create(self, lines: list[bytes], kind: Any, tag: str) -> str:
         content = b"\n".join([*lines, b""])
-        file = self.client.files.create(file=(f"{tag}.jsonl", content), purpose="batch")
+        expiry = {"anchor": "created_at", "seconds": _FILE_SECONDS}
+        file = self.client.files.create(
+            file=(f"{tag}.jsonl", content), purpose="batch", expires_after=expiry
+        )
         batch = self.client.batches.create(
             input_file_id=file.id, endpoint=kind, completion_window="24h", metadata={_TAG: tag}
         )
@@ -106,16 +118,18 @@ class OpenAIBatches(BatchAPI):
 
     def collect(self, batch_id: str) -> Ended | None:
         batch = self.client.batches.retrieve(batch_id)
+        if batch.status not in ("completed", "expired", "cancelled", "failed"):
+            return None
+        with suppress(Exception):  # It may be gone already, and otherwise it expires.
+            self.client.files.delete(batch.input_file_id)
         if batch.status == "failed":
             listed = batch.errors.data if batch.errors else None
             errors = [entry.model_dump() for entry in listed or ()]
             is_full = any(entry["code"] == "token_limit_exceeded" for entry in errors)
-            return Ended(otherwise=classify(BatchError(errors[:3])), is_queue_full=is_full)
-        if batch.status not in ("completed", "expired", "cancelled"):
-            return None
+            return Ended(otherwise=_failure(errors[:3]), is_queue_full=is_full)
         ended = Ended(dict(self._results(batch.output_file_id, batch.error_file_id)))
         if batch.status == "cancelled":  # by someone, who would not want it sent again
-            ended.otherwise = classify(BatchError("The batch was cancelled."))
+            ended.otherwise = _failure("The batch was cancelled.")
         return ended
 
     def _results(self, *file_ids: str | None) -> Iterator[tuple[str, Result]]:
@@ -126,11 +140,11 @@ class OpenAIBatches(BatchAPI):
 
     def _result(self, response: dict[str, Any], error: Any) -> Result:
         if error or response.get("status_code") != 200:
-            return classify(BatchError(error or response.get("body"), response.get("status_code")))
+            return _failure(error or response.get("body"), response.get("status_code"))
         assert self.model.openai is not None
         try:
             return _read(openai_result(self.model.openai, response["body"]), self.model)
-        except (ValueError, LookupError, TypeError) as cause:
+        except Exception as cause:  # One reply that cannot be read must not spoil the others.
             return classify(cause)
 
 
@@ -174,9 +188,12 @@ class AnthropicBatches(BatchAPI):
         )
 
     def _result(self, result: Any) -> Result:
-        if result.type == "succeeded":
+        if result.type != "succeeded":
+            return _failure(result.model_dump(warnings=False))
+        try:
             return _read(chat_models.anthropic_result(self.model.llm, result.message), self.model)
-        return classify(BatchError(result.model_dump(warnings=False)))
+        except Exception as cause:
+            return classify(cause)
 
 
 def _body(payload: dict[str, Any]) -> dict[str, Any]:

@@ -3,10 +3,13 @@
 import asyncio
 import threading
 from collections import deque
+from collections.abc import Hashable
 from concurrent.futures import Future
 from typing import NamedTuple
 
 from langchain_customeval.failures import ErrorKind, EvaluationError
+
+_ROUNDING = 1e-12
 
 
 class _Waiter(NamedTuple):
@@ -20,11 +23,18 @@ class Budget:
 
     Where that is more than what is left, the request waits to go alone. So the limit can be
     passed only by the last request.
+
+    Attributes:
+        costliest_row, costliest_call: Of the calls that evaluators make by themselves, whose length
+            cannot be limited. For those, as much is held as the costliest so far has cost.
     """
 
     def __init__(self, limit: float) -> None:
         self.limit = limit
         self.spent = 0.0
+        self.costliest_row: dict[Hashable, float | None] = {}
+        self.costliest_call = 0.0
+        self._held = 0.0
         self._reserved = 0.0
         self._in_flight = 0
         self._largest_overrun = 0.0
@@ -54,13 +64,31 @@ class Budget:
                 self._largest_overrun = max(cost, self._largest_overrun)
             self._grant()
 
+    def hold(self, amount: float, own: float = 0.0) -> bool:
+        """Set money aside if it is free, or if some is left and only `own` is set aside."""
+        with self._lock:
+            left = self.limit - self.spent
+            taken = self._reserved + self._held
+            if left <= 0 or (amount and amount > left - taken and taken > own + _ROUNDING):
+                return False
+            self._held += amount
+            return True
+
+    def release(self, held: float, cost: float = 0.0) -> None:
+        """Swap what was held for what a call cost."""
+        with self._lock:
+            self._held = max(0.0, self._held - held)
+            self.spent += cost
+            self.costliest_call = max(cost, self.costliest_call)
+            self._grant()
+
     def exhausted(self) -> EvaluationError:
         message = f"Another request could pass max_cost: ${self.spent:.4g} is spent."
         return EvaluationError(ErrorKind.BUDGET, message)
 
     def _grant(self) -> None:
         while self._waiting:
-            free = self.limit - self.spent - self._reserved
+            free = self.limit - self.spent - self._reserved - self._held
             amount = max(self._waiting[0].most, self._largest_overrun)
             if amount > free and self._in_flight:
                 return

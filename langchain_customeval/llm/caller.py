@@ -69,13 +69,17 @@ class Caller:
             outcome, _ = await self._ask_model(request, read, again)
             return outcome
         key = cache_key(self.model.identity, request)
-        async with self._in_flight.holding(key):
+        async with self._in_flight.holding(key) as turn:
+            if turn.failure:
+                return Outcome(failure=turn.failure)
             if (kept := _from_cache(cache.get(key), read)) is not None:
                 await self.sender.count_sent_earlier(request, kept.usage)
                 return kept
             outcome, is_whole = await self._ask_model(request, read, again)
             if is_whole:
                 cache.put(key, vars(outcome.reply))
+            elif current_scope().batches:  # Each further try would take a batch of its own.
+                turn.failure = outcome.failure
             return outcome
 
     async def _ask_model(

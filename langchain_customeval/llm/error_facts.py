@@ -18,6 +18,11 @@ _MOST_CAUSES = 5
 _CODE_FIELDS = frozenset({"code", "Code", "type", "status", "reason", "error_code", "quotaId"})
 # langchain-openrouter keeps nothing of an error inside a 200 but this ending.
 _STATUS_IN_TEXT = re.compile(r"\(code: (\d{3})\)$")
+_NEVER_SENT = re.compile(
+    r"Connect(?:Error|Timeout)|ClientConnector\w+|(?:New|Endpoint)ConnectionError"
+    r"|ConnectionRefusedError|gaierror|PoolTimeout"
+)
+_GAVE_UP_WAITING = (408, 504, 524)
 # Their use of tenacity is known from the model's settings.
 _LIBRARIES = ("tenacity", "langchain_core.", "google.")
 
@@ -30,6 +35,8 @@ class Facts:
         error: The exception to show.
         codes: The provider's codes, and the names of the exception's classes.
         was_answered: Whether it came of a response with the status 200.
+        may_be_billed: Whether the server may have worked on it: it was reached, and did not turn
+            the request away with an HTTP status.
         was_retried: Whether it came through the user's own tenacity.
     """
 
@@ -39,6 +46,7 @@ class Facts:
     text: str
     retry_after: float | None
     was_answered: bool
+    may_be_billed: bool
     was_retried: bool
 
 
@@ -61,8 +69,16 @@ def facts_of(error: BaseException) -> Facts:
         f"{error} {named.get('param') or ''}",
         _retry_after(causes, named),
         200 in statuses,
+        _may_be_billed(causes),
         was_retried,
     )
+
+
+def _may_be_billed(causes: list[BaseException]) -> bool:
+    if any(_NEVER_SENT.fullmatch(type(cause).__name__) for cause in causes):
+        return False
+    statuses = _http_statuses(causes)
+    return not any(status >= 400 and status not in _GAVE_UP_WAITING for status in statuses)
 
 
 def _came_through_tenacity(error: BaseException) -> bool:
@@ -110,13 +126,20 @@ def _fields(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _statuses(causes: list[BaseException], fields: list[tuple[str, Any]]) -> list[int]:
+    """Also those of an error inside a response with the status 200."""
+    found = [*_http_statuses(causes), *(value for name, value in fields if name == "code")]
+    found += map(int, _STATUS_IN_TEXT.findall(str(causes[0])))
+    return [value for value in found if isinstance(value, int)]
+
+
+def _http_statuses(causes: list[BaseException]) -> list[int]:
     holders = [holder for cause in causes for holder in (cause, getattr(cause, "response", None))]
     found = [
         getattr(holder, name, None) for holder in holders for name in ("status_code", "status")
     ]
     found += [getattr(cause, "code", None) for cause in causes]
-    found += [value for name, value in fields if name in ("code", "HTTPStatusCode")]
-    found += map(int, _STATUS_IN_TEXT.findall(str(causes[0])))
+    fields = (field for cause in causes for field in _fields(_body(cause)))
+    found += [value for name, value in fields if name == "HTTPStatusCode"]
     return [value for value in found if isinstance(value, int)]
 
 

@@ -27,13 +27,13 @@ class RequestError(EvaluationError):
 
     Attributes:
         rejected: Whether the request itself was refused, as for a setting that the model lacks.
-        answered: Whether the server sent a reply that could not be read, which it may bill.
+        may_be_billed: Whether the server may have worked on it, as for a stream that broke.
     """
 
     retryable = False
     retry_after: float | None = None
     rejected = False
-    answered = False
+    may_be_billed = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class _Rule:
     Attributes:
         codes: A pattern for one whole code or class name.
         wording: For a provider that gives two causes the same status and code.
+        answered: Whether the server sent a reply that could not be read, which it may bill.
         advice: In place of that of the `kind`.
     """
 
@@ -69,6 +70,13 @@ class _Rule:
         return not self.wording or bool(re.search(self.wording, facts.text, re.IGNORECASE))
 
 
+_NEVER_BILLED = (
+    ErrorKind.AUTHENTICATION,
+    ErrorKind.UNKNOWN_MODEL,
+    ErrorKind.QUOTA,
+    ErrorKind.RATE_LIMIT,
+    ErrorKind.TOO_LONG,
+)
 _BAD_REQUEST = (None, 400, 422)
 _UNREADABLE = "The judge's server answered in a form that cannot be read. Check the model's URL"
 # The first rule that applies decides: codes, then statuses, with wording only inside a status.
@@ -81,6 +89,8 @@ _RULES = (
         codes=r"insufficient_quota|credit_balance_exhausted|\w*spend_limit_\w+|billing_\w+"
         r"|.*PerDay.*",
     ),
+    # A 403 about one conversation, and not about the key.
+    _Rule(ErrorKind.REFUSAL, codes="misalignment_policy_violation"),
     _Rule(
         ErrorKind.AUTHENTICATION,
         codes=r"invalid_api_key|API_KEY_\w+|PERMISSION_DENIED|UNAUTHENTICATED"
@@ -145,7 +155,7 @@ _RULES = (
     _Rule(ErrorKind.PROVIDER_ERROR, wording=EMPTY_STREAM, rejected=True, answered=True),
     _Rule(ErrorKind.PROVIDER_ERROR, codes="IncompleteStreamError", retryable=True, answered=True),
     _Rule(ErrorKind.RATE_LIMIT, codes=r"\w*RateLimit\w*|rate_limit_\w+", retryable=True),
-    _Rule(ErrorKind.TIMEOUT, codes=r"\w*Timeout\w*|timeout_error", retryable=True),
+    _Rule(ErrorKind.TIMEOUT, codes=r"\w*Timeout\w*|timeout_error|request_timeout", retryable=True),
     _Rule(ErrorKind.AUTHENTICATION, codes=r"\w*(Authentication|PermissionDenied)\w*"),
     _Rule(
         ErrorKind.PROVIDER_ERROR,
@@ -171,7 +181,8 @@ def classify(error: Exception) -> RequestError:
     result = RequestError(rule.kind, f"{rule.advice or ADVICE[rule.kind]}. {cause}")
     result.retry_after = facts.retry_after
     result.rejected = rule.rejected
-    result.answered = rule.answered
+    is_turned_away = rule.rejected or rule.kind in _NEVER_BILLED
+    result.may_be_billed = rule.answered or (facts.may_be_billed and not is_turned_away)
     is_worth_waiting = (facts.retry_after or 0) <= LONGEST_WAIT
     result.retryable = rule.retryable and is_worth_waiting and not facts.was_retried
     return result

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 NO_KEY = "unused"
 """Local servers take any key, and `ChatOpenAI` cannot be built without one."""
+OPENAI_HOST = "api.openai.com"
 _LOGPROBS = 20
 
 
@@ -37,7 +38,7 @@ def endpoint_of(llm: BaseChatOpenAI) -> str:
 
 def lacks_key(llm: BaseChatOpenAI) -> bool:
     client = llm.root_async_client
-    return bool(client.api_key == NO_KEY and client.base_url.host == "api.openai.com")
+    return bool(client.api_key == NO_KEY and client.base_url.host == OPENAI_HOST)
 
 
 def has_own_transport(llm: BaseChatOpenAI) -> bool:

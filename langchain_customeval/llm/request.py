@@ -8,11 +8,12 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.prompt_values import PromptValue
 
+from langchain_customeval.failures import EvaluationError
 from langchain_customeval.llm import finish
 from langchain_customeval.messages.blocks import Block
 from langchain_customeval.messages.reader import calls_of, is_refusal, read_messages
 from langchain_customeval.messages.text import as_text
-from langchain_customeval.messages.usage import Tokens, reported_tokens
+from langchain_customeval.messages.usage import Tokens, reported_tokens, tier_in
 
 SCHEMA_NAME = "verdict"
 """The name of a request's schema, and so of the tool that a model may give its reply through."""
@@ -80,6 +81,7 @@ class Reply:
     Attributes:
         cut_off: Why it ended early, if it did: `TOKEN_LIMIT`, `NO_FINISH_REASON`, or else the
             provider's finish reason.
+        unreadable: Why its content could not be read, if so.
     """
 
     text: str
@@ -88,6 +90,7 @@ class Reply:
     model: str | None = None
     logprobs: list[dict[str, Any]] | None = None
     metadata: dict[str, Any] | None = None
+    unreadable: str | None = None
 
 
 Answered = tuple[Reply, Tokens | None]
@@ -113,17 +116,22 @@ def read_output(
     cut_off = finish.why_cut_off(reasons)
     if not reasons and expects_finish and finish.is_unfinished_stream(about):
         cut_off = finish.NO_FINISH_REASON
-    text, is_declined = _text_and_refusal(output, forced_tool)
+    tokens = tokens_of(output)  # It is billed whether or not it can be read.
+    model = about.get("model_name") or about.get("model")
+    try:
+        text, is_declined = _text_and_refusal(output, forced_tool)
+    except EvaluationError as error:
+        return Reply("", model=model, unreadable=error.message), tokens
     is_blocked = bool((about.get("prompt_feedback") or {}).get("block_reason"))  # Gemini's
     reply = Reply(
         text,
         cut_off=cut_off,
         refused=is_declined or is_blocked or finish.is_refused(reasons),
-        model=about.get("model_name") or about.get("model"),
+        model=model,
         logprobs=_logprobs(about),
         metadata=about.get("provider_metadata"),
     )
-    return reply, _tokens(output)
+    return reply, tokens
 
 
 def _text_and_refusal(output: AIMessage, forced_tool: str | None) -> tuple[str, bool]:
@@ -154,9 +162,10 @@ def _logprobs(about: dict[str, Any]) -> list[dict[str, Any]] | None:
     return given.get("content") if isinstance(given, dict) else None
 
 
-def _tokens(message: AIMessage) -> Tokens | None:
+def tokens_of(message: AIMessage) -> Tokens | None:
     about = message.response_metadata
     if (tokens := reported_tokens(message.usage_metadata, about)) is None:
         return None
+    tokens |= tier_in(about)
     billed = about.get("cost", (about.get("token_usage") or {}).get("cost"))  # OpenRouter's
     return tokens | {"cost": billed} if isinstance(billed, int | float) else tokens

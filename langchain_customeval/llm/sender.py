@@ -1,5 +1,6 @@
 """Getting one reply: within the budget, and without any setting that the provider refuses."""
 
+import asyncio
 import logging
 import math
 import re
@@ -74,7 +75,7 @@ class Sender:
         return batches.transport(self._model) if batches else self._live
 
     def estimate(self, request: Request) -> Usage:
-        return self._usage(request.foreseen_tokens(), self._replied_as)
+        return self._usage(request.foreseen_tokens() | self._model.first.tier, self._replied_as)
 
     async def send(self, request: Request, paid: Usage) -> Reply:
         """Everything that is billed on the way is added to `paid`."""
@@ -155,18 +156,13 @@ class Sender:
         reserved = await self._reserve(budget, request)
         sent = self._affordable(request, reserved)
         usage = Usage()
-        cost = 0.0
         try:
             reply, tokens = await self._send_and_count(sent, usage)
-            cost = reserved if usage.cost is None else usage.cost
-        except RequestError as error:
-            # After a timeout the provider goes on, and bills it.
-            if error.answered or error.kind is ErrorKind.TIMEOUT:
-                cost = reserved
-            raise
         finally:
+            if usage.unreported:
+                usage.cost = self._worst_cost(sent)
             paid.add(usage)
-            budget.settle(reserved, cost)
+            budget.settle(reserved, reserved if usage.cost is None else usage.cost)
         if not (sent.max_tokens and _was_cut_by(sent.max_tokens, reply, tokens)):
             return self._checked(request, reply, tokens)
         if sent.max_tokens != request.max_tokens:
@@ -177,9 +173,9 @@ class Sender:
     async def _send_and_count(self, request: Request, paid: Usage) -> Answered:
         try:
             answered = await self._transport.send(request)
-        except RequestError as error:
-            if error.answered:
-                paid.add(Usage(requests=1, cost=None))
+        except (RequestError, asyncio.CancelledError) as error:
+            if not isinstance(error, RequestError) or error.may_be_billed:
+                paid.add(Usage(requests=1, cost=self._worst_cost(request), unreported=1))
             raise
         return self._counted(request, answered, paid)
 
@@ -193,7 +189,7 @@ class Sender:
         billed = tokens
         if tokens is None and reply.refused:  # LangChain drops the count of a blocked prompt.
             billed = {**foreseen, "output_tokens": 0}
-        paid.add(self._usage(billed, reply.model) if billed else Usage(requests=1, cost=None))
+        paid.add(self._usage(billed, reply.model) if billed else Usage(1, cost=None, unreported=1))
         return answered
 
     def _checked(self, request: Request, reply: Reply, tokens: Tokens | None) -> Reply:
@@ -236,10 +232,9 @@ class Sender:
         """With the costliest model that may reply, and the prompt written to a cache."""
         sent = request.most_input_tokens()
         written = (request.max_tokens or self._longest_reply) * self._choices
-        tokens = {"input_tokens": sent, "output_tokens": written}
+        tokens: Tokens = {"input_tokens": sent, "output_tokens": written}
+        tokens |= self._model.first.tier
         details = {"cache_creation": sent}
-        if self._model.first.setting("service_tier") == "priority":
-            details = {"priority": sent, "priority_cache_creation": sent}
         names = [model.name for model in self._model.bare_models[1:]]
         first, *others = (
             self._usage({**tokens, "input_token_details": details}, name).cost
@@ -262,7 +257,7 @@ class Sender:
         """Of a prompt of the foreseen size, and replies of this length."""
         sent = round(request.foreseen_tokens()["input_tokens"] * self._prompt_ratio)
         tokens = {"input_tokens": sent, "output_tokens": reply_tokens * self._choices}
-        return self._usage(tokens, self._replied_as).cost or 0.0
+        return self._usage(tokens | self._model.first.tier, self._replied_as).cost or 0.0
 
     def _usage(self, tokens: Tokens, replied_as: str | None) -> Usage:
         cost = self._model.cost(tokens, self._price, replied_as)

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from langchain_customeval.messages.usage import tier_in
+
+_Tier = tuple[tuple[str, str], ...]
 Price = tuple[float, float]
 """US dollars per million input tokens and per million output tokens."""
 
@@ -43,7 +46,9 @@ def cost_of(
     tier = next((name for name in _SERVICE_TIERS if name in details), None)
     if not model:
         return None
-    rates = _rates(model, endpoint, price_list, tier, _typical_size(input_tokens))
+    context = tier_in({"service_tier": tier, **usage})
+    size = _typical_size(input_tokens)
+    rates = _rates(model, endpoint, price_list, tuple(context.items()), size)
     if rates is None:
         return None
     cached = _cached_tokens(details, tier)
@@ -72,7 +77,7 @@ def _cached_tokens(details: Mapping[str, Any], tier: str | None) -> tuple[int, i
 
 @lru_cache(maxsize=1024)
 def _rates(
-    model: str, endpoint: str | None, price_list: str | None, tier: str | None, size: int
+    model: str, endpoint: str | None, price_list: str | None, tier: _Tier, size: int
 ) -> list[float] | None:
     """Dollars for a fresh token, each kind of cached one and an output token.
 
@@ -86,7 +91,7 @@ def _rates(
                 calc_price(
                     Usage(input_tokens=size, output_tokens=1, **dict.fromkeys(names, size)),
                     model,
-                    price_context={"service_tier": tier} if tier else None,
+                    price_context=dict(tier) or None,
                     **host,
                 )
                 for names in ((), *_CACHED.values())

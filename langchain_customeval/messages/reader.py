@@ -44,7 +44,7 @@ from langchain_customeval.messages.parts import (
     is_bedrock_response,
     is_gemini_response,
 )
-from langchain_customeval.messages.usage import read_tokens, reported_tokens
+from langchain_customeval.messages.usage import read_tokens, reported_tokens, tier_in
 
 Record = Mapping[str, Any]
 _ROLES = {
@@ -395,7 +395,7 @@ def _reply(fields: Record, blocks: list[Block]) -> AIMessage:
             _as_dict(call, "invalid_tool_call") for call in calls if not isinstance(call.args, dict)
         ],
         additional_kwargs={"refusal": refusal or ""} if declined else {},
-        response_metadata={"model_name": model} if model else {},
+        response_metadata=({"model_name": model} if model else {}) | tier_in(metadata),
         usage_metadata=reported_tokens(tokens, metadata),
     )
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 Tokens = dict[str, Any]
-"""LangChain's `usage_metadata`."""
+"""LangChain's `usage_metadata`, with any of the `TIER_FIELDS` that it was billed by."""
+TIER_FIELDS = ("service_tier", "speed")
+_STANDARD_TIERS = ("default", "standard", "auto", "standard_only")
 
 
 @dataclass
@@ -17,16 +19,19 @@ class Usage:
         input_tokens: The tokens sent.
         output_tokens: The tokens received.
         cost: US dollars, or None if any price is unknown.
+        unreported: How many of the `requests` may have been billed, and reported no tokens.
+            `cost` has the most that each could cost, or is None.
 
     Example:
         >>> Usage.total([Usage(1, 100, 20, 0.25), Usage(1, 50, 10, 0.5)])
-        Usage(requests=2, input_tokens=150, output_tokens=30, cost=0.75)
+        Usage(requests=2, input_tokens=150, output_tokens=30, cost=0.75, unreported=0)
     """
 
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+    unreported: int = 0
 
     def add(self, other: "Usage") -> None:
         """Add another usage to this one, in place."""
@@ -34,6 +39,11 @@ class Usage:
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
         self.cost = None if other.cost is None or self.cost is None else self.cost + other.cost
+        self.unreported += other.unreported
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return its fields as JSON, with `unreported` only if there are any."""
+        return {name: value for name, value in vars(self).items() if value or name != "unreported"}
 
     @classmethod
     def total(cls, parts: Iterable["Usage"]) -> Self:
@@ -62,8 +72,6 @@ class AppUsage(Usage):
         AppUsage(requests=1, input_tokens=0, output_tokens=0, cost=0.0, unreported=1)
     """
 
-    unreported: int = 0
-
 
 def reported_tokens(
     tokens: Mapping[str, Any] | None, response_metadata: Mapping[str, Any]
@@ -74,6 +82,18 @@ def reported_tokens(
     received = tokens.get("output_tokens", 0)
     received += _uncounted_reasoning(tokens, counted=tokens["input_tokens"] + received)
     return {**tokens, "output_tokens": received}
+
+
+def tier_in(fields: Mapping[str, Any]) -> dict[str, str]:
+    """The tier that a reply's metadata or a model's settings name, unless it is the standard."""
+    usage = fields.get("usage")  # where Anthropic names it
+    fields = {**fields, **usage} if isinstance(usage, Mapping) else fields
+    named = {name: fields.get(name) for name in TIER_FIELDS}
+    return {
+        name: value
+        for name, value in named.items()
+        if isinstance(value, str) and value not in _STANDARD_TIERS
+    }
 
 
 def _uncounted_reasoning(usage: Mapping[str, Any], counted: int) -> int:

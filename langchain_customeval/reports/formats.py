@@ -69,7 +69,9 @@ def seconds(value: float) -> str:
 def usage(used: Mapping[str, Any], noun: str = "judge request") -> str:
     total = used["input_tokens"] + used["output_tokens"]
     tokens = f"{total:,} tokens, " if total else ""
-    return f"{counted(used['requests'], noun)}, {tokens}{money(used['cost'])}"
+    text = f"{counted(used['requests'], noun)}, {tokens}{money(used['cost'])}"
+    unreported = used.get("unreported")
+    return f"{text} ({unreported:,} reported no tokens)" if unreported else text
 
 
 def one_line(text: Any, most: int = 10_000) -> str:

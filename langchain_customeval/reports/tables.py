@@ -178,8 +178,6 @@ def application(overview: Json) -> list[str]:
     used = overview["app_usage"]
     if used["requests"]:
         line += f", with {usage(used, 'model call')}"
-    if used["unreported"]:
-        line += f" ({used['unreported']:,} reported no tokens)"
     return [f"{line}."]
 
 

@@ -1,10 +1,11 @@
 """A dry run: what the judges would be asked, and what that would cost."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from langchain_core.messages import AIMessage
 
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.evaluators.combine import Combined
@@ -27,6 +28,8 @@ class Estimate(Usage):
         cost: What those would cost in US dollars. None if a model's price is not known.
         rows: How many rows the run has.
         at_most: Whether the run may stop early, and so need less.
+        unpriced: The keys of evaluators that run your own code. Any model that it calls is left
+            out here, and is counted in the run.
 
     Example:
         >>> from langchain_customeval import evaluate, is_empty
@@ -37,16 +40,23 @@ class Estimate(Usage):
 
     rows: int = 0
     at_most: bool = False
+    unpriced: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         text = f"{formats.counted(self.rows, 'row')} would need {formats.usage(vars(self))}."
-        return f"{text} Stopping early can only lower that." if self.at_most else text
+        if self.at_most:
+            text += " Stopping early can only lower that."
+        if self.unpriced:
+            text += f" Not priced: any model that {listed(self.unpriced)} may call."
+        return text
 
 
 async def estimate_run(run: Run) -> Estimate:
     """Run the judges in a scope that counts their requests, and sends none."""
     plan = run.plan
     estimate = Estimate(rows=plan.total, at_most=run.options["stop_early"])
+    own = (one for one in plan.evaluators.members if one.runs_own_code and one.blocking)
+    estimate.unpriced = [member.feedback_keys[0] for member in own]
     judges = [member for member in plan.evaluators.members if member.calls_judge]
     resumed = run.stored()
     if judges:

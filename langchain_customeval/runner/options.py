@@ -83,6 +83,11 @@ def read_options(arguments: Mapping[str, Any]) -> GateOptions:
 
 
 def _check_values(options: Mapping[str, Any]) -> None:
+    if not isinstance(options["store"], str | os.PathLike):
+        raise InputError(
+            f"store must be a folder, not {options['store']!r}. Every run is stored; to keep "
+            "nothing, give a temporary folder."
+        )
     if not isinstance(options["seed"], int):
         raise InputError(f"seed must be a whole number, not {options['seed']!r}.")
     # `not value > 0` also refuses NaN.

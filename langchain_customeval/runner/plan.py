@@ -36,7 +36,7 @@ _PAGE = 500
 
 
 def default_name(dataset: str) -> str:
-    return f"{dataset}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    return f"{dataset}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
 
 
 @dataclass

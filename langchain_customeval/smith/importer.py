@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_customeval.core.feedback import from_feedback
+from langchain_customeval.core.fields import OUTPUTS_MASKED
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score, spent_on
@@ -105,6 +106,7 @@ class Importer:
         row.latency = seconds(run)
         if run.get("end_time"):
             row.take_recording(trace_of_runs(run, store.inbox.runs_of_trace(run["trace_id"])))
+        row.outputs_masked = (run.get("extra") or {}).get(OUTPUTS_MASKED)
         self._save(project, row)
         feedback = store.inbox.feedback(runs=[run["id"]])
         if not place:

@@ -1,7 +1,7 @@
 """Scoring the runs that a LangSmith project already has."""
 
-import asyncio
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -14,6 +14,7 @@ from langsmith.schemas import Example, Feedback, Run
 from langchain_customeval._support.loops import map_bounded, run_sync
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
+from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.feedback import INFO_KEY
 from langchain_customeval.core.masking import Masking, example_as_run
 from langchain_customeval.evaluators.combine import Combined, combine
@@ -34,6 +35,8 @@ from langchain_customeval.smith.queries import (
 from langchain_customeval.smith.retrying import with_retries
 from langchain_customeval.smith.sending import delete_feedback, grade_run, send
 from langchain_customeval.traces.runs import runs_in
+
+_TRACES_A_QUERY = 100
 
 
 @dataclass
@@ -158,27 +161,32 @@ class _Scorer:
     project_id: UUID
     extend_trace_retention: bool
     counts: ProjectScores = field(default_factory=ProjectScores)
-    # Queries have a strict rate limit, under which many at once would use up each other's retries.
-    _querying: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def score(self, runs: list[Run], concurrency: int) -> None:
         existing = feedback_by_run(self.client, [run.id for run in runs])
-        run_sync(map_bounded(lambda run: self._score(run, existing[run.id]), runs, concurrency))
+        to_do = {run.id: self._members_to_do(existing[run.id]) for run in runs}
+        runs = [run for run in runs if to_do[run.id]]
+        self.counts.already_scored += len(to_do) - len(runs)
 
-    async def _score(self, run: Run, existing: list[Feedback]) -> None:
+        async def score(run: Run) -> None:
+            await self._score(run, to_do[run.id], existing[run.id])
+
+        while runs:  # Queries have a strict rate limit, so each fetches many traces.
+            group = runs[:_TRACES_A_QUERY]
+            del runs[:_TRACES_A_QUERY]
+            if traced := [run for run in group if any(one.reads_trace for one in to_do[run.id])]:
+                self._add_children(traced)
+            run_sync(map_bounded(score, group, concurrency))
+            for run in traced:
+                run.child_runs = None
+
+    def _members_to_do(self, existing: list[Feedback]) -> list[Evaluator]:
         done = _keys_done(existing)
-        members = [
-            member
-            for member in self.evaluators.members
-            if not done.issuperset(member.feedback_keys)
-        ]
-        if not members:
-            self.counts.already_scored += 1
-            return
+        return [one for one in self.evaluators.members if not done.issuperset(one.feedback_keys)]
+
+    async def _score(self, run: Run, members: list[Evaluator], existing: list[Feedback]) -> None:
+        done = _keys_done(existing)
         example = await self._example(run)
-        if any(member.reads_trace for member in members):
-            async with self._querying:
-                await in_thread(self._add_children, run)
         graded = list(runs_in(run))
         if example:
             graded.append(example_as_run(example.inputs, example.outputs, example.metadata))
@@ -202,13 +210,15 @@ class _Scorer:
             return None
         return await in_thread(with_retries, self.client.read_example, run.reference_example_id)
 
-    def _add_children(self, root: Run) -> None:
-        start = root.start_time - CLOCK_SKEW
-        end = max(root.start_time, datetime.now(UTC)) + CLOCK_SKEW
-        query = {"trace_id": str(root.trace_id or root.id), "selects": list(RUN_FIELDS)}
+    def _add_children(self, roots: list[Run]) -> None:
+        starts = [root.start_time for root in roots]
+        start = min(starts) - CLOCK_SKEW
+        end = max(*starts, datetime.now(UTC)) + CLOCK_SKEW
+        traces = json.dumps([str(root.trace_id or root.id) for root in roots])
+        query = {"filter": f"in(trace_id, {traces})", "selects": list(RUN_FIELDS)}
         pages = run_pages(self.client, self.project_id, start, end, **query)
         runs = {run.id: run for page in pages for run in map(as_run, page)}
-        runs[root.id] = root
+        runs |= {root.id: root for root in roots}
         for run in runs.values():
             run.child_runs = []
         for run in sorted(runs.values(), key=lambda run: run.start_time):

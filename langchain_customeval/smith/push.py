@@ -118,7 +118,7 @@ class _Outgoing:
         return self.runs[0]
 
     def masked(self, tree: list[Json]) -> list[Json]:
-        return [self.masking.run(run) for run in tree]
+        return [self.masking.stored_run(run) for run in tree]
 
 
 class _Upload:
@@ -222,7 +222,7 @@ class _Upload:
         return [example["id"] for example in examples]
 
     def _example(self, outgoing: _Outgoing) -> Json:
-        masked = outgoing.masking.run(outgoing.example)
+        masked = outgoing.masking.stored_run(outgoing.example)
         # Experiments on the same examples share them, so LangSmith can compare the two. A masked
         # example is another one, or it would stand in for the whole one in a later push.
         content = (

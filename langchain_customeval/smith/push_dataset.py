@@ -1,5 +1,6 @@
 """Sending a data set to LangSmith, whose examples' ids must be UUIDs of their own."""
 
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -7,7 +8,10 @@ from langsmith import Client
 from langsmith.schemas import Example as RemoteExample
 
 from langchain_customeval._support.codec import dumps, loads
+from langchain_customeval._support.secrets import Redactor
+from langchain_customeval.core.case import Case
 from langchain_customeval.core.masking import Masking, example_as_run, hides_texts
+from langchain_customeval.core.row_secrets import own_text
 from langchain_customeval.datasets.dataset import OWN_CONTEXT, OWN_ID, Dataset, Example
 from langchain_customeval.failures import InputError
 from langchain_customeval.smith.queries import IDS_IN_A_URL
@@ -89,6 +93,9 @@ def _fields(example: Example, client: Client, *, has_own_id: bool) -> Json:
         "metadata": metadata,
     }
     plain: Json = loads(dumps(fields))
+    redactor = Redactor().keeping(partial(own_text, Case(example.input)))
+    for name in ("reference_outputs", "metadata"):
+        plain[name] = redactor.json(plain[name])
     return plain
 
 

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from time import sleep
 from typing import Any, ParamSpec, TypeVar
 
-from langsmith import RateLimitError
+from langsmith import APIConnectionError, InternalServerError, RateLimitError
 from langsmith.utils import (
     LangSmithAPIError,
     LangSmithConnectionError,
@@ -23,6 +23,10 @@ T = TypeVar("T")
 # Without a Retry-After these are the waits, which together outlast a minute.
 _RATE_LIMIT_WAITS = (2.0, 4.0, 8.0, 16.0, 32.0)
 _FAILURE_WAITS = (1.0, 2.0)
+_PASSING_FAILURES = (
+    *(LangSmithAPIError, LangSmithConnectionError, LangSmithRequestTimeout),
+    *(APIConnectionError, InternalServerError),  # from `runs.query`
+)
 _LONGEST_WAIT = 600.0
 """A longer one is for an hour's or a month's allowance, which the caller should hear of."""
 
@@ -40,7 +44,7 @@ def with_retries(call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> 
             if wait is None or (asked or 0) > _LONGEST_WAIT:
                 raise
             sleep(wait if asked is None else asked)
-        except (LangSmithAPIError, LangSmithConnectionError, LangSmithRequestTimeout):
+        except _PASSING_FAILURES:
             if (wait := next(failure_waits, None)) is None:
                 raise
             sleep(wait)

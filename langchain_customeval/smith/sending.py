@@ -45,14 +45,13 @@ def send(
     client: Client, results: Sequence[EvaluationResult], masking: Masking, **address: Any
 ) -> None:
     """`address` has the `run_id`, `session_id` and `start_time` by which a server finds a run."""
-    redactor = Redactor()  # a judge's prompt may hold the steps, and so what a tool was given
     for result in results:
         fields = {
             "key": result.key,
             "score": result.score,
             "value": result.value,
-            "comment": redactor.json(result.comment),
-            "source_info": redactor.json(loads(dumps(result.evaluator_info))),
+            "comment": result.comment,
+            "source_info": loads(dumps(result.evaluator_info)),
             "source_run_id": result.source_run_id,
             "feedback_source_type": FeedbackSourceType.MODEL,
             "extra": result.extra,
@@ -91,7 +90,7 @@ def post_runs(client: Client, trees: Iterable[list[Json]]) -> None:
     size = 0
     for tree in trees:
         data = dumps(tree)
-        batch += redactor.json(loads(data))
+        batch += redactor.for_row().json(loads(data))
         size += len(data)
         if size > _BATCH_BYTES:
             _post_batch(client, batch)

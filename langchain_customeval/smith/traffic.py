@@ -10,6 +10,7 @@ from langsmith import Client
 from langsmith.utils import LangSmithNotFoundError
 
 from langchain_customeval._support.codec import dumps, loads
+from langchain_customeval.core.fields import OUTPUTS_MASKED
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import spent_on
@@ -164,6 +165,7 @@ def _row(number: int, call: _Call, metrics: dict[str, Metric]) -> Row:
         time=seconds_since_epoch(run["start_time"]),
     )
     row.take_recording(trace_of_runs(run, call.trace))
+    row.outputs_masked = (run.get("extra") or {}).get(OUTPUTS_MASKED)
     scores = named_scores(call.feedback, metrics, set())
     return replace(row, scores={score.key: score for score in scores})
 

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid4, uuid5
 
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.secrets import Redactor
-from langchain_customeval.core.fields import CONTEXT_NAMES
+from langchain_customeval.core.case import Case
+from langchain_customeval.core.fields import OUTPUTS_MASKED
+from langchain_customeval.core.row_secrets import own_text
+from langchain_customeval.core.tracing import EVALUATORS_PROJECT
 from langchain_customeval.store.database import Database, NotFoundError, timestamp, where
 from langchain_customeval.store.projects import Projects
 
@@ -16,6 +20,7 @@ Json = dict[str, Any]
 RunPlace = tuple[str, int]
 """A run's start time and its place in the order of arrival, by which runs are sorted."""
 _PAGE = 128
+_MAY_HOLD_SECRETS = ("inputs", "outputs", "error", "extra", "events", "serialized", "tags")
 _IS_SCORED = "EXISTS (SELECT 1 FROM feedback WHERE run_id = runs.id AND source = 'model')"
 
 
@@ -48,7 +53,6 @@ class Inbox:
         run = stored | {name: value for name, value in changes.items() if value is not None}
         if files := stored.get("files", {}) | (changes.get("files") or {}):
             run["files"] = files
-        run |= _without_secrets(changes, is_step=bool(run.get("parent_run_id")))
         project_name = run.pop("session_name", None)
         # An update that arrives before its run has no name, and says nothing of the project.
         if "session_id" not in run and (project_name or "name" in run):
@@ -56,7 +60,24 @@ class Inbox:
         if "trace_id" not in run:  # as `create_run` by hand leaves it
             run["trace_id"] = self._trace_of(run.get("parent_run_id")) or run["id"]
         run["start_time"] = timestamp(run.get("start_time"))
-        return run
+        return run | self._without_secrets(run)
+
+    def _without_secrets(self, run: Json) -> Json:
+        """The fields to replace. An application's inputs and its answer are its own, and stay."""
+        fields = {name: run[name] for name in _MAY_HOLD_SECRETS if run.get(name)}
+        masked: Json = Redactor().json(fields)
+        if masked == fields or run.get("parent_run_id") or self._is_of_an_evaluator(run):
+            return masked
+        case = Case(run.get("inputs"), run.get("outputs"))
+        fields.pop("inputs", None)
+        kept: Json = Redactor().keeping(partial(own_text, case)).json(fields)
+        if kept.get("outputs") != fields.get("outputs"):
+            kept["extra"] = kept.get("extra", {}) | {OUTPUTS_MASKED: True}
+        return kept
+
+    def _is_of_an_evaluator(self, run: Json) -> bool:
+        found = self._projects.find(name=EVALUATORS_PROJECT)
+        return any(project.id == run.get("session_id") for project in found)
 
     def _trace_of(self, run_id: str | None) -> str | None:
         trace_id: str | None = self._db.value("SELECT trace FROM runs WHERE id = ?", [run_id])
@@ -163,7 +184,7 @@ class Inbox:
             "id": str(uuid4()),
             "created_at": now,
             "modified_at": now,
-        } | given
+        } | Redactor().json(given)
         with self._db.transaction() as connection:
             if not body.get("session_id"):
                 body["session_id"] = self.project_of(body["run_id"])
@@ -188,7 +209,7 @@ class Inbox:
             if changes is None:
                 connection.execute("DELETE FROM feedback WHERE id = ?", [feedback_id])
             else:
-                body = entries[0] | changes | {"modified_at": timestamp()}
+                body = entries[0] | Redactor().json(changes) | {"modified_at": timestamp()}
                 connection.execute(
                     "UPDATE feedback SET body = ? WHERE id = ?", [dumps(body), feedback_id]
                 )
@@ -273,21 +294,3 @@ def metadata_of(body: Json) -> Json:
 def source_of(feedback: Json) -> str | None:
     source: str | None = (feedback.get("feedback_source") or {}).get("type")
     return source
-
-
-def _without_secrets(changes: Json, *, is_step: bool) -> Json:
-    """The fields to replace. A root's inputs and its answer are the row's own, and stay."""
-    redactor = Redactor()
-    fields = {name: changes[name] for name in ("error", "inputs", "outputs") if changes.get(name)}
-    if is_step:
-        masked: Json = redactor.json(fields)
-        return masked
-    if "error" in fields:
-        fields["error"] = redactor.text(str(fields["error"]))
-    if "outputs" in fields:
-        fields["outputs"] = redactor.steps_in(fields["outputs"], CONTEXT_NAMES)
-    if isinstance(inputs := fields.get("inputs"), dict):  # An evaluator's run has an output here.
-        fields["inputs"] = {
-            name: redactor.steps_in(value, CONTEXT_NAMES) for name, value in inputs.items()
-        }
-    return fields

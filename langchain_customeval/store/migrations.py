@@ -258,11 +258,13 @@ def _from_format_2(connection: sqlite3.Connection) -> None:
         connection.execute(statement)
 
 
-def renew_label_digests(connection: sqlite3.Connection) -> None:
-    """Keep each label with its output, of which format 4 reads more shapes and hashes those.
+def _from_format_3(connection: sqlite3.Connection) -> None:
+    connection.execute("ALTER TABLE projects ADD unreported INTEGER NOT NULL DEFAULT 0")
+    renew_label_digests(connection)
 
-    That is all that format 3 needs, as its rows and traces are read as they are.
-    """
+
+def renew_label_digests(connection: sqlite3.Connection) -> None:
+    """Keep each label with its output, of which format 4 reads more shapes and hashes those."""
     labels = connection.execute(
         "SELECT projects.pk, number, key, example, output, time FROM labels "
         "JOIN projects ON projects.id = experiment"
@@ -297,6 +299,6 @@ def _stored_row(connection: sqlite3.Connection, first_pk: int, number: int) -> R
 MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {
     1: _from_format_1,
     2: _from_format_2,
-    3: renew_label_digests,
+    3: _from_format_3,
 }
 """For each earlier format, the step to the next."""

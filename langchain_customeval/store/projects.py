@@ -10,7 +10,8 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval._support.values import from_bytes, to_bytes
+from langchain_customeval._support.secrets import Redactor
+from langchain_customeval._support.values import encode, from_bytes
 from langchain_customeval.failures import Failure
 from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.database import (
@@ -29,7 +30,7 @@ ROWS_PER_PROJECT = 2**32
 """A row's pk is its project's pk times this, plus its number, so a project's rows are a range."""
 _SELECT = """
     SELECT pk, body, plan, revision, kind, metadata, state, owed, stopped,
-        requests, input_tokens, output_tokens, cost
+        requests, input_tokens, output_tokens, cost, unreported
     FROM projects"""
 
 
@@ -175,10 +176,10 @@ class Projects:
             "id": body["id"],
             "name": body["name"],
             "dataset": dataset,
-            "body": dumps(body),
+            "body": _stored(loads(dumps(body))),
             "plan": dumps(plan.model_dump()) if plan else None,
             "kind": kind,
-            "metadata": to_bytes(metadata or {}),
+            "metadata": _stored(metadata or {}),
             "owed": owed,
         }
         columns = ", ".join(values)
@@ -222,7 +223,7 @@ class Projects:
 
     def describe(self, project: Project, metadata: Mapping[str, Any]) -> None:
         """Add to the metadata."""
-        self._set(project, metadata=to_bytes({**project.metadata, **metadata}))
+        self._set(project, metadata=_stored({**project.metadata, **metadata}))
 
     def _set(self, project: Project, **columns: Any) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
@@ -300,7 +301,7 @@ class Projects:
             given = {name: value for name, value in changes.items() if value is not None}
             body = project.body | given
             try:
-                self._set(project, name=body["name"], body=dumps(body))
+                self._set(project, name=body["name"], body=_stored(loads(dumps(body))))
             except sqlite3.IntegrityError:
                 raise TakenError(f"A project named {body['name']!r} already exists here.") from None
             return self.get(project_id)
@@ -338,3 +339,7 @@ class Projects:
         with suppress(sqlite3.OperationalError):  # a read-only store can still be read
             kept = dumps([project.revision, digest])
             self._db.query("UPDATE projects SET digest = ? WHERE pk = ?", [kept, project.pk])
+
+
+def _stored(value: Any) -> bytes:
+    return dumps(Redactor().json(encode(value)))

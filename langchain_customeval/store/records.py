@@ -1,22 +1,26 @@
 """Rows as the values of the store's tables, and back."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import Encoder, from_bytes
-from langchain_customeval.core.fields import CONTEXT_NAMES, RETURNED_CALLS
+from langchain_customeval.core.fields import FieldKeys
 from langchain_customeval.core.row import Row
+from langchain_customeval.core.row_secrets import own_text
 from langchain_customeval.core.score import Score
 from langchain_customeval.messages.usage import AppUsage
 from langchain_customeval.store.database import insert
 from langchain_customeval.traces.storing import trace_to_store
 from langchain_customeval.traces.trace import KINDS, Trace
 
+Json = dict[str, Any]
+Readings = Callable[[], Iterable[FieldKeys]]
+"""Gives the fields that the metrics name, which say what a row's answer is."""
 Values = list[tuple[Any, ...]]
 UNREAD = Trace(omitted=KINDS)
 """Stands for a stored trace that has not been read."""
@@ -24,9 +28,6 @@ READ_ROWS = """
     SELECT rows.pk, example, repeat, run_id, app_ran, recorded, time, latency, record, notes,
         traces.pk IS NOT NULL, by_model, requests, input_tokens, output_tokens, cost, unreported
     FROM rows JOIN records USING (pk) LEFT JOIN app_usage USING (pk) LEFT JOIN traces USING (pk)"""
-_PASSED_ON = (*CONTEXT_NAMES, RETURNED_CALLS)
-_FROM_STEPS = frozenset({"messages", *_PASSED_ON})
-"""The fields of an output that hold copies of steps, and so perhaps a key that a tool was given."""
 
 
 @dataclass
@@ -43,10 +44,12 @@ class Tables:
             insert(connection, table, values)
 
 
-def to_tables(first_pk: int, rows: Sequence[Row], max_trace_bytes: int) -> Tables:
+def to_tables(
+    first_pk: int, rows: Sequence[Row], max_trace_bytes: int, readings: Readings = tuple
+) -> Tables:
     tables = Tables()
     encode = Encoder().encode
-    redactor = cache(Redactor)  # made on demand, as it reads the environment and few rows need it
+    redactor = Redactor()
     for row in rows:
         pk = first_pk + row.number
         recording = row.recording
@@ -67,18 +70,36 @@ def to_tables(first_pk: int, rows: Sequence[Row], max_trace_bytes: int) -> Table
                 row.latency,
             )
         )
-        record, notes = _record_and_notes(row, encode)
-        if row.app_ran and not _FROM_STEPS.isdisjoint(row.outputs or ()):
-            record["outputs"] = redactor().steps_in(record["outputs"], _PASSED_ON)
-        tables.records.append((pk, dumps(record), dumps(notes)))
         if row.app_usage:
             tables.app_usage.append((pk, *astuple(row.app_usage), dumps(row.usage)))
-        if recording and recording is not UNREAD and not recording.says_nothing:
-            graded = partial(getattr, row, "trace")
-            tables.traces.append(
-                (pk, trace_to_store(recording, max_trace_bytes, redactor(), graded))
-            )
+        record, notes = _record_and_notes(row, encode)
+        stored = dumps(record), dumps(notes)
+        has_steps = recording and recording is not UNREAD and not recording.says_nothing
+        if has_steps or redactor.may_mask(b"".join(stored)):
+            own = redactor.for_row()
+            stored = _without_secrets(row, record, notes, own, readings)
+            if recording and has_steps:
+                known = own.known
+                graded = partial(getattr, row, "trace")
+                tables.traces.append((pk, trace_to_store(recording, max_trace_bytes, own, graded)))
+                if own.known > known:
+                    stored = _without_secrets(row, record, notes, own, readings)
+        tables.records.append((pk, *stored))
     return tables
+
+
+def _without_secrets(
+    row: Row, record: Json, notes: Json, redactor: Redactor, readings: Readings
+) -> tuple[bytes, bytes]:
+    stored = dumps(record), dumps(notes)
+    if not redactor.may_mask(b"".join(stored)):
+        return stored
+    redactor = redactor.keeping(lambda: own_text(row.case(), readings()))
+    masked, notes = redactor.json([record | {"inputs": None}, notes])
+    if masked.get("outputs") != record.get("outputs"):
+        masked["outputs_masked"] = True
+    masked["inputs"] = record.get("inputs")
+    return dumps(masked), dumps(notes)
 
 
 def _record_and_notes(

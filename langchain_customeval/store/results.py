@@ -1,9 +1,11 @@
 """Writing the rows, scores and labels of experiments."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
+from functools import cache
 
 from langchain_customeval._support.codec import dumps, loads
+from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import encode
 from langchain_customeval.core.fields import NO_KEYS
 from langchain_customeval.core.metric import Metric
@@ -58,7 +60,8 @@ class Results(RowReader, ColumnReader):
                 )
                 for table in ("app_usage", "traces"):
                     connection.execute(f"DELETE FROM {table} WHERE pk IN ({pk_list})")
-            to_tables(first, rows, max_trace_bytes).insert_into(connection)
+            readings = cache(lambda: set(self._field_keys(project).values()))
+            to_tables(first, rows, max_trace_bytes, readings).insert_into(connection)
             scores = [
                 (pks[name], row.number, *_score_columns(score))
                 for row in rows
@@ -103,7 +106,7 @@ class Results(RowReader, ColumnReader):
         added = {}
         for score in scores:
             if notes := score.notes():
-                added[score.key] = encode(notes)
+                added[score.key] = Redactor().json(encode(notes))
         if added:
             stored = loads(self._db.value("SELECT notes FROM records WHERE pk = ?", [row_pk]))
             self._db.query(
@@ -115,8 +118,8 @@ class Results(RowReader, ColumnReader):
         self._db.query(
             "UPDATE projects SET revision = revision + 1, requests = requests + ?, "
             "input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, "
-            "cost = cost + ? WHERE pk = ?",
-            [spent.requests, spent.input_tokens, spent.output_tokens, spent.cost, project.pk],
+            "cost = cost + ?, unreported = unreported + ? WHERE pk = ?",
+            [*astuple(spent), project.pk],
         )
 
     def _move_provisional_failures(self, project: Project, rows: Sequence[Row]) -> Sequence[Row]:

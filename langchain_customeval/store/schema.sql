@@ -18,7 +18,8 @@ CREATE TABLE projects (
     metadata BLOB,
     state TEXT NOT NULL DEFAULT 'finished',  -- 'running' with a free lock file means that it died
     owed INTEGER,                         -- the rows that it should have; NULL for those it has
-    stopped BLOB                          -- why it stopped early
+    stopped BLOB,                         -- why it stopped early
+    unreported INTEGER NOT NULL DEFAULT 0 -- the judges' requests that reported no tokens
 );
 
 -- Results. A row's pk is its project's pk * 2^32 + its number, so an experiment is one range.

@@ -9,7 +9,7 @@ from langchain_core.messages.ai import UsageMetadata, add_usage
 
 from langchain_customeval._support.values import Encoder, decode
 from langchain_customeval.messages.prices import cost_of
-from langchain_customeval.messages.usage import AppUsage, Tokens, Usage, reported_tokens
+from langchain_customeval.messages.usage import AppUsage, Tokens, Usage, reported_tokens, tier_in
 
 Kind = Literal["model", "tool", "retriever", "chain", "agent", "pause"]
 StepStatus = Literal["done", "failed", "rejected", "pending"]
@@ -98,7 +98,8 @@ class Step:
         # The reply's own count comes first: LangChain's tracer adds it up once for each choice.
         if tokens := reply.usage_metadata:
             self.usage = reported_tokens(tokens, reply.response_metadata)
-        self.cost = cost_of(self.model, None, None, self.usage) if self.usage else None
+        billed = self.usage and self.usage | tier_in(reply.response_metadata)
+        self.cost = cost_of(self.model, None, None, billed) if billed else None
 
 
 class Stray(NamedTuple):
@@ -184,8 +185,7 @@ class Trace:
             if tokens and tokens["input_tokens"]:  # A stored step may have zeros for null counts.
                 total.add(Usage(1, tokens["input_tokens"], tokens["output_tokens"], step.cost))
             else:
-                total.add(Usage(requests=1))
-                total.unreported += 1
+                total.add(Usage(requests=1, unreported=1))
         return total if total.requests else None
 
     def tokens_by_model(self) -> dict[str, Tokens]:

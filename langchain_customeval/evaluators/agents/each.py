@@ -54,6 +54,7 @@ class _Each(KeepsBreaches):
             raise InputError("The worst score needs a direction: give it higher_is_better=.")
         self.reduce = reduce
         self.calls_judge = self.evaluator.calls_judge
+        self.runs_own_code |= self.evaluator.runs_own_code
         self._suffix = suffix
         self.evaluation_name = f"each_{suffix}"
 

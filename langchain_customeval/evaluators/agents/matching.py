@@ -172,7 +172,9 @@ def expected_calls(value: Any) -> list[CallMade]:
 
 
 def show_call(call: ToolCall) -> str:
-    return redact(call.name if call.args is None else f"{call.name}({to_json(call.args):.100})")
+    if call.args is None:
+        return call.name
+    return f"{call.name}({redact(to_json(call.args)):.100})"  # A key that was cut is not found.
 
 
 def show_calls(made: list[CallMade]) -> str:

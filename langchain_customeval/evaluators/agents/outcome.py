@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
-from langchain_customeval._support.codec import loads
+from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.normalize import fold
 from langchain_customeval._support.records import ABSENT, lookup
-from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
@@ -42,7 +41,7 @@ from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
 from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.calls import parse_json
-from langchain_customeval.messages.text import as_text, excerpt, to_json
+from langchain_customeval.messages.text import as_text, excerpt
 from langchain_customeval.traces.proof import matches
 
 _CALLS_COLUMN = "expected_calls"
@@ -304,5 +303,4 @@ def _is_in(part: str, text: str) -> bool:
 
 
 def _as_json(made: CallMade) -> dict[str, Any]:
-    arguments = Redactor().json(loads(to_json(made.call.args).encode(errors="replace")))
-    return {"name": made.call.name, "args": arguments}
+    return {"name": made.call.name, "args": loads(dumps(made.call.args))}

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from langchain_customeval._support.secrets import MASK, redact
+from langchain_customeval._support.secrets import MASK
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.core.score import Score
@@ -176,7 +176,7 @@ class StepsEvaluator(KeepsBreaches, Heuristic):
     def _invalid_calls(self, calls: list[CallMade], case: Case) -> Iterator[_Problem]:
         for made, place in zip(calls, places_of(calls, case.trace), strict=True):
             if problem := self._schema_problem(made.call):
-                message = redact(f"{show_at(made, place)}: {problem.rstrip('.')}.")
+                message = f"{show_at(made, place)}: {problem.rstrip('.')}."
                 yield _Problem(message, [made])
 
     def _schema_problem(self, call: ToolCall) -> str | None:

@@ -79,6 +79,7 @@ class JsonMatchEvaluator(JsonEvaluator):
         members = self.evaluators.values()
         self.blocking = self.blocking or any(member.blocking for member in members)
         self.calls_judge = any(member.calls_judge for member in members)
+        self.runs_own_code |= any(member.runs_own_code for member in members)
 
     def _settings(self) -> Mapping[str, Any]:
         # An option that is off changes no score, so it must not set a run apart from a baseline.

@@ -43,7 +43,11 @@ class Criterion:
     name: str
     description: str
     higher_is_better: bool = True
-    needs: tuple[str, ...] = ()
+    needs: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        needs = (self.needs,) if isinstance(self.needs, str) else tuple(self.needs)
+        object.__setattr__(self, "needs", needs)
 
 
 # Each is described by the file of its name in prompts/.

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypedDict, TypeVar
 
 from langchain_core.prompt_values import ChatPromptValue
 
+from langchain_customeval.core.row_secrets import outgoing_redactor
 from langchain_customeval.core.score import JudgeCall, Score
 from langchain_customeval.evaluators.judges.parsing.verdicts import no_verdict
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, load, messages_of
@@ -136,6 +137,7 @@ class Judge:
     ) -> Answer[T]:
         """Put a question about `texts`. `draw` numbers the repeat and the sample."""
         question = self.guided(question)
+        texts = outgoing_redactor().json(dict(texts))
         sent = {name: self._shorten(text) for name, text in texts.items()}
         request = self._request(question, sent, tuple(images), draw)
 
@@ -184,6 +186,8 @@ class Judge:
 
 
 def _read_reply(read: Callable[[Reply], T], reply: Reply) -> T:
+    if reply.unreadable:
+        raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, reply.unreadable)
     if reply.refused:
         raise EvaluationError(ErrorKind.REFUSAL, f"The judge declined. {reply.text[:200]}".strip())
     if not reply.text.strip():

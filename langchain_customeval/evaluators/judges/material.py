@@ -1,6 +1,5 @@
 """A case as a judge is shown it: every input field, and images beside the texts."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -10,7 +9,6 @@ from langchain_core.messages import BaseMessage
 
 from langchain_customeval._support.caching import cached_property
 from langchain_customeval._support.records import ABSENT, as_record
-from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import CONTEXT_NAMES, WHOLE, model_traffic
 from langchain_customeval.failures import ErrorKind, EvaluationError
@@ -98,8 +96,7 @@ class Material:
         documents = self.case.documents
         if documents is None:
             return None
-        passages = [as_text(self._marked(document)) for document in documents]
-        return list(map(Redactor().text, passages)) if self.case.app_ran else passages
+        return [as_text(self._marked(document)) for document in documents]
 
     def message(self, message: BaseMessage) -> str:
         return " ".join([message_text(message), *self._marks(message)]).strip(" ")
@@ -113,18 +110,15 @@ class Material:
         """
         lines = []
         steps = count(1)
-        redactor = Redactor()  # A secret in a step would reach the judge's provider and the store.
         for index, message in enumerate(messages):
             is_numbered = number_from is not None and index >= number_from
             text = " ".join([str(message.text), *self._marks(message)])
-            if role_of(message) == "tool":
-                text = redactor.text(text)
             line: dict[str, Any] = {"role": role_of(message), "text": text}
             if calls := calls_of(message):
                 asked = [{"name": call.name, "args": call.args} for call in calls]
                 if is_numbered:
                     asked = [{"step": next(steps), **call} for call in asked]
-                line["tool_calls"] = redactor.json(json.loads(to_json(asked)))
+                line["tool_calls"] = asked
             elif is_numbered and message is messages[-1] and message.type == "ai":
                 line["step"] = next(steps)
             if getattr(message, "status", None) == "error":

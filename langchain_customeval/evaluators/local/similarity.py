@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from langchain_customeval._support.extras import require
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
+from langchain_customeval.core.row_secrets import redactor_of
 from langchain_customeval.evaluators.language import for_readable, not_english
 from langchain_customeval.evaluators.local.inference import USUAL_MAX_TOKENS
 from langchain_customeval.evaluators.local.loading import (
@@ -186,15 +187,20 @@ class SimilarityEvaluator(Evaluator):
         advice = f"Pass a multilingual model, such as model_id={_MULTILINGUAL_MODEL!r}."
         return not_english([case.prediction, *case.references], DEFAULT_MODEL, advice)
 
+    def _texts(self, case: Case) -> list[str]:
+        texts = [case.prediction, *case.references]
+        if isinstance(self.embeddings, LocalEmbeddings):
+            return texts
+        return list(map(redactor_of(case).text, texts))  # They may go to a hosted service.
+
     def _compare(self, cases: list[Case]) -> list[dict[str, Any]]:
-        texts = [text for case in cases for text in (case.prediction, *case.references)]
-        vectors = self._unit_vectors(texts)
+        rows = list(map(self._texts, cases))
+        vectors = self._unit_vectors([text for texts in rows for text in texts])
         results = []
-        for case in cases:
-            predicted = vectors.get(case.prediction)
+        for prediction, *references in rows:
+            predicted = vectors.get(prediction)
             score, nearest = max(
-                (_cosine(predicted, vectors.get(reference)), reference)
-                for reference in case.references
+                (_cosine(predicted, vectors.get(reference)), reference) for reference in references
             )
             results.append({"score": score, "reasoning": f"Compared with {excerpt(nearest)}."})
         return results

@@ -233,3 +233,22 @@ def test_the_command_takes_batch(server, monkeypatch, tmp_path):
     (tmp_path / "rows.json").write_text(json.dumps(ROWS))
     result = CliRunner().invoke(command, ["score", "rows.json", "-e", "relevance", "--batch"])
     assert (result.exit_code, server.paid.total(), server.live_requests) == (0, 12, 0)
+
+
+def test_identical_rows_share_their_three_tries(server):
+    server.fate = lambda *_: "error"
+    experiment = evaluate(
+        None, [ROWS[0] | {"id": n} for n in range(5)], [judge_on(server)], batch=True
+    )
+    assert len(server.batches) == 3
+    assert experiment.summary()["scored_relevance"].reasons == {"provider_error": 5}
+
+
+def test_a_request_that_timed_out_is_sent_again_and_uploads_are_deleted(server):
+    server.fate = lambda _, earlier: "ok" if earlier else "timeout"
+    experiment = evaluate(None, ROWS[:2], [judge_on(server)], batch=True)
+    assert experiment.summary()["scored_relevance"].scored == 2
+    assert experiment.usage.cost == pytest.approx(0.0035)
+    deleted = [request.path for request in server.requests if request.method == "DELETE"]
+    uploaded = [batch["body"]["input_file_id"] for batch in server.batches]
+    assert [path.rpartition("/")[2] for path in deleted] == uploaded

@@ -5,9 +5,12 @@ import math
 import pickle
 
 import pytest
+from langchain.chat_models.base import _BUILTIN_PROVIDERS
 from langchain_core.runnables import ConfigurableField
 
-from langchain_customeval import RelevanceEvaluator, RubricEvaluator, evaluate
+from langchain_customeval import InputError, RelevanceEvaluator, RubricEvaluator, evaluate
+from langchain_customeval.llm import naming
+from langchain_customeval.llm.vendors import SETTINGS_PREFIXES
 from langchain_customeval.messages.prices import cost_of
 from tests.providers import HAIKU_ON_BEDROCK, KEY, PROVIDERS, anthropic_reply, chat_reply, in_turn
 from tests.support import outcome
@@ -219,3 +222,25 @@ def test_a_model_that_a_wrapper_chooses_is_the_one_that_is_cached_and_priced(end
 def test_a_blocked_prompt_leaves_the_runs_cost_known(endpoint):
     _, llm = served(endpoint, "gemini", {"promptFeedback": {"blockReason": "OTHER"}})
     assert evaluate(None, [ROW], [RelevanceEvaluator(llm)]).usage.cost > 0
+
+
+def test_every_provider_that_langchain_knows_is_kept_from_openai():
+    assert _BUILTIN_PROVIDERS.keys() - {"openai"} <= naming._PROVIDERS
+
+
+def test_an_unknown_prefix_is_a_models_name_only_on_another_server(monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    with pytest.raises(InputError, match="'newcloud' is not a known provider"):
+        naming.named_model("newcloud:big")
+    assert naming.named_model("ft:gpt-4o:shop::1").model_name == "ft:gpt-4o:shop::1"
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1")
+    assert naming.named_model("llama3:8b").model_name == "llama3:8b"
+
+
+def test_the_gateways_key_is_not_displaced_by_a_stand_in(monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LANGSMITH_GATEWAY", "http://127.0.0.1:1")
+    monkeypatch.setenv("LANGSMITH_GATEWAY_API_KEY", "lsv2_gateway")
+    assert naming.named_model("gpt-4o").root_async_client.api_key == "lsv2_gateway"
+    assert "LANGSMITH_GATEWAY_API_KEY".startswith(SETTINGS_PREFIXES)

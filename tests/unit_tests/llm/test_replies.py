@@ -138,7 +138,7 @@ def test_an_answer_that_cannot_be_read_counts_against_max_cost(endpoint, name, b
     experiment = evaluate(None, ROWS, [judge], max_cost=0.02)
     assert experiment.stopped.kind == "budget"
     assert experiment.usage.requests == len(server.requests)
-    assert experiment.usage.cost is None
+    assert experiment.usage.unreported == len(server.requests)
     assert "answered in a form that cannot be read" in judge.invoke(ROW)["error"]["message"]
 
 

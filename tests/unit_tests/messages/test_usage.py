@@ -41,7 +41,7 @@ def test_a_judge_without_token_counts_is_not_free(endpoint, usage):
     judge = RelevanceEvaluator(model_that_reports(endpoint, usage))
     rows = [{"input": "q", "prediction": str(n)} for n in range(20)]
     experiment = evaluate(None, rows, [judge], max_cost=0.02)
-    assert experiment.usage.cost is None
+    assert experiment.usage.unreported == experiment.usage.requests
     assert experiment.stopped.kind == "budget"
 
 

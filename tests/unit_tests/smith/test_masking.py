@@ -91,7 +91,8 @@ def test_the_environment_hides_too(hosted, monkeypatch, name):
     utils.get_env_var.cache_clear()
     ce.push(experiment(), hosted.client())
     assert_hidden(hosted, [name])
-    assert [other for other, text in SECRETS.items() if text not in hosted.everything()] == [name]
+    missing = {other for other, text in SECRETS.items() if text not in hosted.everything()}
+    assert missing == {name, "metadata"}  # whose texts may repeat a hidden one
 
 
 def test_a_function_that_fails_hides_the_whole_record(hosted):
