@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_customeval._support.normalize import fold
+from langchain_customeval.text.normalize import fold
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row

@@ -10,7 +10,7 @@ from typing import Any
 
 from langchain_core.documents import Document
 
-from langchain_customeval._support.words import quoted_words
+from langchain_customeval.text.words import quoted_words
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
 from langchain_customeval.core.fields import QUOTATIONS, SOURCE_IDS, WRITTEN_BY

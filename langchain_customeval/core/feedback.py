@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.metric import Metric

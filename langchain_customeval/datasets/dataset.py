@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, overload
 
 from langchain_customeval._support.codec import dumps
-from langchain_customeval._support.normalize import composed, well_formed
+from langchain_customeval.text.normalize import composed, well_formed
 from langchain_customeval.core.fields import split_failure
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_customeval._support.normalize import fold
+from langchain_customeval.text.normalize import fold
 
 Named = str | Sequence[str] | bool | None
 """A column's name, several for the input, False for none, or None to find it."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import regex
 
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 from langchain_customeval.core.case import Case
 from langchain_customeval.failures import ErrorKind, EvaluationError
 

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.messages.text import display_text

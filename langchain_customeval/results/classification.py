@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval._support.normalize import fold
+from langchain_customeval.text.normalize import fold
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import NO_KEYS

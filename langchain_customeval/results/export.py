@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_customeval._support.codec import dumps, jsonable
 from langchain_customeval._support.extras import require
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import escape_formula

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from langchain_customeval._support.normalize import fold
+from langchain_customeval.text.normalize import fold
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.reader import calls_of
 from langchain_customeval.messages.text import as_document, as_messages, display_text

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from langchain_customeval._support.normalize import fold
+from langchain_customeval.text.normalize import fold
 from langchain_customeval._support.records import ABSENT, listed
 from langchain_customeval._support.secrets import MASK, redact
 from langchain_customeval._support.threads import is_async

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval._support.normalize import fold
+from langchain_customeval.text.normalize import fold
 from langchain_customeval._support.records import ABSENT, lookup
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options

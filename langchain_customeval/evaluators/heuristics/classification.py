@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
-from langchain_customeval._support.normalize import fold
+from langchain_customeval.text.normalize import fold
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import FieldKeys, pick
 from langchain_customeval.core.metric import Metric

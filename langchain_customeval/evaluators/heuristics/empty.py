@@ -2,7 +2,7 @@
 
 from langchain_core.messages import BaseMessage
 
-from langchain_customeval._support.normalize import without_invisible
+from langchain_customeval.text.normalize import without_invisible
 from langchain_customeval.core.case import Case
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.messages.reader import media_of

@@ -6,8 +6,8 @@ from typing import Any, Literal, Unpack
 
 import regex
 
-from langchain_customeval._support.normalize import composed, fold
-from langchain_customeval._support.words import counted_words, squad_words
+from langchain_customeval.text.normalize import composed, fold
+from langchain_customeval.text.words import counted_words, squad_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted

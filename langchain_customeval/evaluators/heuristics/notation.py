@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from langchain_customeval._support.normalize import plain_dashes, plain_powers
+from langchain_customeval.text.normalize import plain_dashes, plain_powers
 from langchain_customeval.evaluators.heuristics.dates import MONTH, YEAR
 
 FUNCTION = r"(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|sec(?= ?\()|csc|log|ln|exp|pi)"

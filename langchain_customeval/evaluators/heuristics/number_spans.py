@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from langchain_customeval._support.normalize import SCALE_WORDS
+from langchain_customeval.text.normalize import SCALE_WORDS
 from langchain_customeval.evaluators.heuristics.number_words import NUMBER_IN_WORDS
 
 _NUMBER = re.compile(

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from langchain_customeval._support.normalize import composed
-from langchain_customeval._support.unspaced import is_unspaced, space_characters
-from langchain_customeval._support.words import rouge_words, squad_words
+from langchain_customeval.text.normalize import composed
+from langchain_customeval.text.unspaced import is_unspaced, space_characters
+from langchain_customeval.text.words import rouge_words, squad_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, check_size

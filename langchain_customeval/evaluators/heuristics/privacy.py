@@ -8,8 +8,8 @@ from typing import Any, Unpack
 import phonenumbers
 import regex
 
-from langchain_customeval._support.normalize import without_invisible
-from langchain_customeval._support.unspaced import space_ascii
+from langchain_customeval.text.normalize import without_invisible
+from langchain_customeval.text.unspaced import space_ascii
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic

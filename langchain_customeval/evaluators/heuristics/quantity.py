@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from langchain_customeval._support.normalize import SCALE_WORDS
+from langchain_customeval.text.normalize import SCALE_WORDS
 from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.evaluators.heuristics.change import Change, change_around
 from langchain_customeval.evaluators.heuristics.dates import YEAR, Date, date_around, is_decade

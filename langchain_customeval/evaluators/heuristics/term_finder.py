@@ -7,7 +7,7 @@ from typing import Any
 import regex
 from ahocorasick_rs import AhoCorasick, Implementation
 
-from langchain_customeval._support.normalize import (
+from langchain_customeval.text.normalize import (
     NAME_STAR,
     composed,
     fold,

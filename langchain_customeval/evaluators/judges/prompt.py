@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.prompt_values import ChatPromptValue
 from langchain_core.prompts import BaseChatPromptTemplate
 
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 from langchain_customeval._support.records import listed
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.blocks import Block

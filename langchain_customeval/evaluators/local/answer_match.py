@@ -3,8 +3,8 @@
 from statistics import fmean
 from typing import Any, NamedTuple, Unpack
 
-from langchain_customeval._support.normalize import fold
-from langchain_customeval._support.words import fitted_words
+from langchain_customeval.text.normalize import fold
+from langchain_customeval.text.words import fitted_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.evaluators.local.entailment import (
     DEFAULT_MODEL,

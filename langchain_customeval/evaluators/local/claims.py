@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from langchain_customeval._support.words import fitted_words
+from langchain_customeval.text.words import fitted_words
 from langchain_customeval.evaluators.local.markdown import Block, blocks
 from langchain_customeval.evaluators.local.sentences import sentences
 from langchain_customeval.evaluators.local.words import SMALL_TALK, content_words, new_words

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from langchain_customeval._support.words import fitted_words
+from langchain_customeval.text.words import fitted_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.evaluators.language import for_readable
 from langchain_customeval.evaluators.local.claims import Claim, claims

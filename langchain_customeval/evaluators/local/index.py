@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from itertools import pairwise
 
-from langchain_customeval._support.words import fitted_words
+from langchain_customeval.text.words import fitted_words
 from langchain_customeval.evaluators.local.records import Statement
 from langchain_customeval.evaluators.local.words import (
     FUNCTION_WORDS,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from langchain_customeval._support.extras import require
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 
 Encoding = dict[str, list[int]]
 """One tokenized input: its `input_ids`, and whatever else the tokenizer gives for each token."""

@@ -4,7 +4,7 @@ import textwrap
 
 from sentencex import segment
 
-from langchain_customeval._support.normalize import well_formed
+from langchain_customeval.text.normalize import well_formed
 
 LONGEST_PIECE = 500
 """Characters. A longer sentence is taken in pieces, so that any of them fits a model."""

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from langchain_customeval._support.words import fitted_words
+from langchain_customeval.text.words import fitted_words
 
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 # "One" is left out, as it is as often a pronoun.

@@ -10,7 +10,7 @@ from typing import Any
 
 import json_repair
 
-from langchain_customeval._support.normalize import without_invisible
+from langchain_customeval.text.normalize import without_invisible
 from langchain_customeval.evaluators.judges.parsing.scale import unreadable
 
 LONGEST_REPLY = 100_000

@@ -6,14 +6,14 @@ import unicodedata
 
 import regex
 
-from langchain_customeval._support.normalize import (
+from langchain_customeval.text.normalize import (
     composed,
     fold,
     plain_dashes,
     plain_powers,
     starred_names,
 )
-from langchain_customeval._support.unspaced import UNSPACED_LETTER, space_characters
+from langchain_customeval.text.unspaced import UNSPACED_LETTER, space_characters
 
 _CHINESE_OR_JAPANESE = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 _COUNTED_WORD = regex.compile(rf"(?V1){_CHINESE_OR_JAPANESE}|[\S--{_CHINESE_OR_JAPANESE}]+")

@@ -1,0 +1,1 @@
+"""Normalising, words, and the grammar of a written number."""
