@@ -86,6 +86,7 @@ _FIELD_IN_TEXT = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _END_OF_NAME = re.compile(r"[\w-]*$")
+_CUT_WORD = re.compile(r"(?<![^\s…])[^\s…]{8,}+(?=…)")
 _LONGEST_NAME = 60
 _MOST_SECRETS = 1000
 """In a table of thousands of passwords each is masked, but is not looked for everywhere else."""
@@ -159,9 +160,9 @@ def _secrets_in(name: str, value: str) -> frozenset[str]:
 
 
 def _spellings(secret: str) -> set[str]:
-    """Also as a URL, JSON and an exception's `repr` spell it."""
+    """Also as a URL, JSON, an exception's `repr` and a check that ignores case spell it."""
     in_url = quote(secret, safe="", errors="replace")
-    found = {secret, in_url, in_url.replace("%2F", "/")}
+    found = {secret, secret.casefold(), in_url, in_url.replace("%2F", "/")}
     for escaped in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)):
         inner = escaped[1:-1]
         found |= {inner, json.dumps(inner)[1:-1], repr(inner)[1:-1]}
@@ -230,6 +231,7 @@ class Redactor:
             any(map(lower.__contains__, _FIELD_HINTS))
             or any(map(is_in, _HINTS))
             or any(map(is_in, self._secrets))
+            or is_in("…")
             or is_in("=")
             or is_in("://")
         )
@@ -245,6 +247,8 @@ class Redactor:
         for secret in self._secrets:
             if secret in text:
                 text = text.replace(secret, self._masked(secret))
+        if "…" in text:
+            text = _CUT_WORD.sub(self._masked_start, text)
         if "@" in text and "://" in text:
             text = _URL_USER.sub(lambda found: f"://{self._masked(found[0][3:])}", text)
         if any(map(text.__contains__, _HINTS)):
@@ -274,6 +278,15 @@ class Redactor:
 
     def _masked(self, secret: str) -> str:
         return secret if secret in self._own_text() else MASK
+
+    def _masked_start(self, found: re.Match[str]) -> str:
+        """A reason that quotes a long value cuts it short, perhaps inside a secret."""
+        word = found[0]
+        for secret in self._secrets:
+            start = word.find(secret[:_MIN_SECRET_LENGTH])
+            if start >= 0 and secret.startswith(word[start:]):
+                return word[:start] + self._masked(word[start:])
+        return word
 
     def _masked_parameter(self, found: re.Match[str]) -> str:
         name, value = found.groups()

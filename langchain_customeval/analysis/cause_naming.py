@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_customeval.text.normalize import fold
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
@@ -16,6 +15,7 @@ from langchain_customeval.evaluators.judges.prompt import JudgePrompt, instructi
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.text import display_text, to_json
 from langchain_customeval.reports.formats import counted, one_line
+from langchain_customeval.text.normalize import fold
 
 OTHER = "other"
 NOT_ASSIGNED = "not assigned"

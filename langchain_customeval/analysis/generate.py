@@ -10,7 +10,6 @@ from typing import Any
 
 from langchain_core.documents import Document
 
-from langchain_customeval.text.words import quoted_words
 from langchain_customeval.analysis.asking import Asking
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
 from langchain_customeval.core.fields import QUOTATIONS, SOURCE_IDS, WRITTEN_BY
@@ -27,6 +26,7 @@ from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.reports import formats
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
+from langchain_customeval.text.words import quoted_words
 
 DocumentSource = Document | str | os.PathLike[str]
 SINGLE, MULTI, UNANSWERABLE = "single_passage", "multi_passage", "unanswerable"

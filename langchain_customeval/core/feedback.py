@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from langchain_customeval.text.normalize import well_formed
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import ErrorKind, Failure
+from langchain_customeval.text.normalize import well_formed
 
 if TYPE_CHECKING:
     from langsmith.evaluation import EvaluationResult

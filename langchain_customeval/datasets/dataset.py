@@ -10,7 +10,6 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, overload
 
 from langchain_customeval._support.codec import dumps
-from langchain_customeval.text.normalize import composed, well_formed
 from langchain_customeval.core.fields import split_failure
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
@@ -18,6 +17,7 @@ from langchain_customeval.datasets.cells import as_python_list, is_blank
 from langchain_customeval.datasets.names import Columns, input_name
 from langchain_customeval.datasets.records import place
 from langchain_customeval.failures import ErrorKind, Failure, InputError
+from langchain_customeval.text.normalize import composed, well_formed
 
 _NO_METADATA: Mapping[str, Any] = MappingProxyType({})
 _HASHED_ID = re.compile(r"[0-9a-f]{16}-\d+")

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import regex
 
-from langchain_customeval.text.normalize import well_formed
 from langchain_customeval.core.case import Case
 from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.text.normalize import well_formed
 
 _SAMPLE_CHARS = 2000
 # A text with fewer words or letters than these is as likely a name.

@@ -34,6 +34,7 @@ class Budget:
         self.spent = 0.0
         self.costliest_row: dict[Hashable, float | None] = {}
         self.costliest_call = 0.0
+        self._cause: str | None = None
         self._held = 0.0
         self._reserved = 0.0
         self._in_flight = 0
@@ -82,8 +83,14 @@ class Budget:
             self.costliest_call = max(cost, self.costliest_call)
             self._grant()
 
+    def end(self, cause: str) -> None:
+        """Allow nothing more, as what was spent is not known."""
+        with self._lock:
+            self._cause = cause
+            self.limit = min(self.limit, self.spent)
+
     def exhausted(self) -> EvaluationError:
-        message = f"Another request could pass max_cost: ${self.spent:.4g} is spent."
+        message = self._cause or f"Another request could pass max_cost: ${self.spent:.4g} is spent."
         return EvaluationError(ErrorKind.BUDGET, message)
 
     def _grant(self) -> None:

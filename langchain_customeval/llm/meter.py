@@ -137,7 +137,8 @@ class _Meter(BaseCallbackHandler):
             if self._budget is None:
                 return
             if usage.cost is None:
-                self.refusal = _unknown_price(call.model)
+                self._budget.end(_unknown_price(call.model))
+                self.refusal = self._budget.exhausted()
                 return
             covered = min(usage.cost, self._held)
             self._held -= covered
@@ -145,11 +146,10 @@ class _Meter(BaseCallbackHandler):
             self._budget.release(covered, usage.cost)
 
 
-def _unknown_price(model: str | None) -> EvaluationError:
-    return EvaluationError(
-        ErrorKind.BUDGET,
+def _unknown_price(model: str | None) -> str:
+    return (
         f"max_cost needs the price of {model or 'the model'}, which an evaluator calls by itself. "
-        "Leave out max_cost, or make it a judge with price=(input, output).",
+        "Leave out max_cost, or make it a judge with price=(input, output)."
     )
 
 

@@ -6,7 +6,6 @@ from functools import cache
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
-from langchain_customeval.text.normalize import well_formed
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.messages.text import display_text
@@ -16,6 +15,7 @@ from langchain_customeval.reports.counts import WAITING_KINDS, counts_of
 from langchain_customeval.reports.rows import RowView, list_texts
 from langchain_customeval.reports.table import Table
 from langchain_customeval.reports.tables import Json
+from langchain_customeval.text.normalize import well_formed
 
 if TYPE_CHECKING:
     import jinja2

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval.text.normalize import fold
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import NO_KEYS
@@ -28,6 +27,7 @@ from langchain_customeval.stats.intervals import Floats, Interval
 from langchain_customeval.stats.scale import SLACK
 from langchain_customeval.stats.thresholds import ThresholdResult
 from langchain_customeval.stats.verdicts import Verdict
+from langchain_customeval.text.normalize import fold
 
 FIGURE_NAME = re.compile(r"(?P<key>.+?)\.(?P<figure>accuracy|macro_f1|(?:precision|recall|f1)\..+)")
 """Such as "intent.macro_f1" and "intent.recall.billing"."""

@@ -8,7 +8,6 @@ from typing import Any
 
 from langchain_customeval._support.codec import dumps, jsonable
 from langchain_customeval._support.extras import require
-from langchain_customeval.text.normalize import well_formed
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import escape_formula
@@ -16,6 +15,7 @@ from langchain_customeval.datasets.dataset import OUTPUT_ERROR
 from langchain_customeval.datasets.exported import EXACT, exact_fields
 from langchain_customeval.datasets.exported_tables import NOT_RUN, OPTIONAL_COLUMNS, exact_cell
 from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.text.normalize import well_formed
 
 FilePath = str | os.PathLike[str]
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval.text.normalize import fold
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.fields import NO_KEYS, FieldKeys
 from langchain_customeval.core.row import Row
@@ -25,6 +24,7 @@ from langchain_customeval.messages.text import display_text
 from langchain_customeval.results import export
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.label_values import read_label
+from langchain_customeval.text.normalize import fold
 
 LabelSource = Iterable[float | str | None] | str | os.PathLike[str] | None
 """A label for each row, a metadata column, a file, or None for a column with a usual name."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from langchain_customeval.text.normalize import fold
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.reader import calls_of
 from langchain_customeval.messages.text import as_document, as_messages, display_text
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store
+from langchain_customeval.text.normalize import fold
 
 _SEARCHED = ("inputs", "outputs", "expected", "context", "error")
 _WORDS_FOR_SQLITE = 5

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from langchain_customeval.text.normalize import well_formed
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row
@@ -31,6 +30,7 @@ from langchain_customeval.stats.reliability import PassRate
 from langchain_customeval.store.database import TakenError
 from langchain_customeval.store.projects import Project, RunPlan
 from langchain_customeval.store.store import Store
+from langchain_customeval.text.normalize import well_formed
 
 _PAGE = 500
 

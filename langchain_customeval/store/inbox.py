@@ -1,9 +1,9 @@
 """LangSmith runs and feedback, kept as they came over the wire."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from uuid import UUID, uuid4, uuid5
 
@@ -20,6 +20,7 @@ Json = dict[str, Any]
 RunPlace = tuple[str, int]
 """A run's start time and its place in the order of arrival, by which runs are sorted."""
 _PAGE = 128
+_OPEN_TRACES = 1024
 _MAY_HOLD_SECRETS = ("inputs", "outputs", "error", "extra", "events", "serialized", "tags")
 _IS_SCORED = "EXISTS (SELECT 1 FROM feedback WHERE run_id = runs.id AND source = 'model')"
 
@@ -30,6 +31,10 @@ class Inbox:
 
     _db: Database
     _projects: Projects
+    # A secret that one run of a trace has in a field may stand in the sentences of the next.
+    _redactor_of_trace: Callable[[str], Redactor] = field(
+        default_factory=lambda: lru_cache(_OPEN_TRACES)(lambda _: Redactor())
+    )
 
     def put_run(self, changes: Json) -> Json:
         """Start or update a run. An update carries nulls for what it does not change."""
@@ -65,12 +70,13 @@ class Inbox:
     def _without_secrets(self, run: Json) -> Json:
         """The fields to replace. An application's inputs and its answer are its own, and stay."""
         fields = {name: run[name] for name in _MAY_HOLD_SECRETS if run.get(name)}
-        masked: Json = Redactor().json(fields)
+        redactor = self._redactor_of_trace(run["trace_id"])
+        masked: Json = redactor.json(fields)
         if masked == fields or run.get("parent_run_id") or self._is_of_an_evaluator(run):
             return masked
         case = Case(run.get("inputs"), run.get("outputs"))
         fields.pop("inputs", None)
-        kept: Json = Redactor().keeping(partial(own_text, case)).json(fields)
+        kept: Json = redactor.keeping(partial(own_text, case)).json(fields)
         if kept.get("outputs") != fields.get("outputs"):
             kept["extra"] = kept.get("extra", {}) | {OUTPUTS_MASKED: True}
         return kept

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from langchain_customeval.text.normalize import fold
 from langchain_customeval._support.records import ABSENT, listed
 from langchain_customeval._support.secrets import MASK, redact
 from langchain_customeval._support.threads import is_async
@@ -13,6 +12,7 @@ from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.calls import ToolCall, parse_json
 from langchain_customeval.messages.text import excerpt, same_json, to_json
+from langchain_customeval.text.normalize import fold
 from langchain_customeval.traces.proof import masked_trace
 
 Arguments = Literal["exact", "partial", "ignore"]

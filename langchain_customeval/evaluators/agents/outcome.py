@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.text.normalize import fold
 from langchain_customeval._support.records import ABSENT, lookup
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
@@ -42,6 +41,7 @@ from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
 from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.text import as_text, excerpt
+from langchain_customeval.text.normalize import fold
 from langchain_customeval.traces.proof import matches
 
 _CALLS_COLUMN = "expected_calls"

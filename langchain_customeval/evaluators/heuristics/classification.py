@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
-from langchain_customeval.text.normalize import fold
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import FieldKeys, pick
 from langchain_customeval.core.metric import Metric
@@ -14,6 +13,7 @@ from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.text import as_text, excerpt
+from langchain_customeval.text.normalize import fold
 
 if TYPE_CHECKING:
     from langsmith.schemas import Example, Run

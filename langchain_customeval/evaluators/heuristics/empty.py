@@ -2,10 +2,10 @@
 
 from langchain_core.messages import BaseMessage
 
-from langchain_customeval.text.normalize import without_invisible
 from langchain_customeval.core.case import Case
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.messages.reader import media_of
+from langchain_customeval.text.normalize import without_invisible
 
 
 class EmptyEvaluator(Heuristic):

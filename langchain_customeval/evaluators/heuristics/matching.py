@@ -6,13 +6,13 @@ from typing import Any, Literal, Unpack
 
 import regex
 
-from langchain_customeval.text.normalize import composed, fold
-from langchain_customeval.text.words import counted_words, squad_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.text import excerpt
+from langchain_customeval.text.normalize import composed, fold
+from langchain_customeval.text.words import counted_words, squad_words
 
 _JSON_STRING_OR_SPACING = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*+")|(?P<mark>[,:])|\s++')
 

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from langchain_customeval.text.normalize import plain_dashes, plain_powers
 from langchain_customeval.evaluators.heuristics.dates import MONTH, YEAR
+from langchain_customeval.text.normalize import plain_dashes, plain_powers
 
 FUNCTION = r"(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|sec(?= ?\()|csc|log|ln|exp|pi)"
 _TEXT = r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf)|mbox|boldsymbol)"

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from langchain_customeval.text.normalize import SCALE_WORDS
 from langchain_customeval.evaluators.heuristics.number_words import NUMBER_IN_WORDS
+from langchain_customeval.text.normalize import SCALE_WORDS
 
 _NUMBER = re.compile(
     # A hyphen after a word or a digit joins, as in "COVID-19" and "1990-1995".

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from langchain_customeval.text.normalize import composed
-from langchain_customeval.text.unspaced import is_unspaced, space_characters
-from langchain_customeval.text.words import rouge_words, squad_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, check_size
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.text import excerpt
+from langchain_customeval.text.normalize import composed
+from langchain_customeval.text.unspaced import is_unspaced, space_characters
+from langchain_customeval.text.words import rouge_words, squad_words
 
 if TYPE_CHECKING:
     from sacrebleu.metrics.base import Metric as Scorer

@@ -8,13 +8,13 @@ from typing import Any, Unpack
 import phonenumbers
 import regex
 
-from langchain_customeval.text.normalize import without_invisible
-from langchain_customeval.text.unspaced import space_ascii
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.evaluators.heuristics.personal_data import KINDS, find_personal_data
 from langchain_customeval.failures import InputError
+from langchain_customeval.text.normalize import without_invisible
+from langchain_customeval.text.unspaced import space_ascii
 
 _DASH = regex.compile(r"[\p{Pd}−]")
 _OTHER_DIGIT = regex.compile(r"[^\D0-9]")

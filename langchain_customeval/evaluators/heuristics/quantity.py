@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from langchain_customeval.text.normalize import SCALE_WORDS
 from langchain_customeval.evaluators.heuristics.base import check_size
 from langchain_customeval.evaluators.heuristics.change import Change, change_around
 from langchain_customeval.evaluators.heuristics.dates import YEAR, Date, date_around, is_decade
@@ -17,6 +16,7 @@ from langchain_customeval.evaluators.heuristics.parts import (
 )
 from langchain_customeval.evaluators.heuristics.units import Unit, unit_after, unit_around
 from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.text.normalize import SCALE_WORDS
 
 _MOST_DIGITS = 300
 _MOST_YEARS_ACROSS_CENTURIES = 30

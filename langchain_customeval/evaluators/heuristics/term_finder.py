@@ -7,6 +7,9 @@ from typing import Any
 import regex
 from ahocorasick_rs import AhoCorasick, Implementation
 
+from langchain_customeval.evaluators.heuristics.look_alikes import is_altered, without_numbering
+from langchain_customeval.evaluators.heuristics.number_spans import NumberSpans, SpelledNumberSpans
+from langchain_customeval.failures import InputError
 from langchain_customeval.text.normalize import (
     NAME_STAR,
     composed,
@@ -17,9 +20,6 @@ from langchain_customeval.text.normalize import (
     well_formed,
     without_invisible,
 )
-from langchain_customeval.evaluators.heuristics.look_alikes import is_altered, without_numbering
-from langchain_customeval.evaluators.heuristics.number_spans import NumberSpans, SpelledNumberSpans
-from langchain_customeval.failures import InputError
 
 # A letter of a script that sets its words apart. In the others a term may start anywhere.
 _WORD_CHARACTER = regex.compile(

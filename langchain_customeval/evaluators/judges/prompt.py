@@ -11,10 +11,10 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.prompt_values import ChatPromptValue
 from langchain_core.prompts import BaseChatPromptTemplate
 
-from langchain_customeval.text.normalize import well_formed
 from langchain_customeval._support.records import listed
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.blocks import Block
+from langchain_customeval.text.normalize import well_formed
 
 _VARIABLE = re.compile(r"\{([A-Za-z_]\w*)\}")  # "{prediction}"
 _TAG_NAMES = {"prediction": "response"}

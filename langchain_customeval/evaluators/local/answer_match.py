@@ -3,8 +3,6 @@
 from statistics import fmean
 from typing import Any, NamedTuple, Unpack
 
-from langchain_customeval.text.normalize import fold
-from langchain_customeval.text.words import fitted_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.evaluators.local.entailment import (
     DEFAULT_MODEL,
@@ -16,6 +14,8 @@ from langchain_customeval.evaluators.local.loading import LocalModel, ModelOptio
 from langchain_customeval.evaluators.local.sentences import sentences
 from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.text import excerpt
+from langchain_customeval.text.normalize import fold
+from langchain_customeval.text.words import fitted_words
 
 _SHORT_WORDS = 25
 _PASSAGE_CHARS = 900

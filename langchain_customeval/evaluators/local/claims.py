@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from langchain_customeval.text.words import fitted_words
 from langchain_customeval.evaluators.local.markdown import Block, blocks
 from langchain_customeval.evaluators.local.sentences import sentences
 from langchain_customeval.evaluators.local.words import SMALL_TALK, content_words, new_words
+from langchain_customeval.text.words import fitted_words
 
 _SHORT_WORDS = 4
 _MOST_FRAMING_WORDS = 2

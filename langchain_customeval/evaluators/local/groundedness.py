@@ -3,7 +3,6 @@
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from langchain_customeval.text.words import fitted_words
 from langchain_customeval.core.case import Case
 from langchain_customeval.evaluators.language import for_readable
 from langchain_customeval.evaluators.local.claims import Claim, claims
@@ -23,6 +22,7 @@ from langchain_customeval.evaluators.local.words import (
     new_words,
 )
 from langchain_customeval.failures import EvaluationError
+from langchain_customeval.text.words import fitted_words
 
 _REWORDED = 0.7
 """A claim with a lower share of copied word pairs counts as reworded."""

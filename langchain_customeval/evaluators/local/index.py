@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from itertools import pairwise
 
-from langchain_customeval.text.words import fitted_words
 from langchain_customeval.evaluators.local.records import Statement
 from langchain_customeval.evaluators.local.words import (
     FUNCTION_WORDS,
     compounds,
     content_words,
 )
+from langchain_customeval.text.words import fitted_words
 
 # Evidence is this many sentences or, of short ones such as a record's fields, this much text.
 _EVIDENCE_SENTENCES = 4

@@ -10,8 +10,8 @@ from typing import Any
 
 import json_repair
 
-from langchain_customeval.text.normalize import without_invisible
 from langchain_customeval.evaluators.judges.parsing.scale import unreadable
+from langchain_customeval.text.normalize import without_invisible
 
 LONGEST_REPLY = 100_000
 """Characters, thinking aside. A verdict with its reasons takes a few thousand."""
