@@ -154,3 +154,18 @@ def test_keys_are_masked_by_shape_and_by_value(monkeypatch):
     assert (
         text == "[redacted] [redacted] Bearer [redacted] https://[redacted]@host task-description"
     )
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["ghp_" + "a1B2" * 9, "github_pat_" + "a1B2" * 9, "AKIA" + "A1B2" * 4, "xoxb-1-a1B2c3D4e5"],
+)
+def test_the_tokens_of_github_aws_and_slack_are_masked(key):
+    assert redact(f"Use {key} now.") == "Use [redacted] now."
+
+
+def test_a_key_that_a_reason_quotes_cut_short_or_in_lower_case_is_masked(monkeypatch):
+    monkeypatch.setenv("ACME_API_KEY", "Zq81Lm02Xc73Vb64")
+    assert redact("Expected 'Zq81Lm02Xc7…', not zq81lm02xc73vb64, nor something…") == (
+        "Expected '[redacted]…', not [redacted], nor something…"
+    )

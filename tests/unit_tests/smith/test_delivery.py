@@ -153,3 +153,19 @@ def test_a_project_of_over_one_page_is_read_whole(hosted, server):
     trace(server, 1100, timedelta(hours=1))
     counts = ce.score_project("live", [ce.is_empty], client=hosted.client(), sample=0)
     assert (counts.seen, len(hosted.posted(QUERY))) == (1100, 2)
+
+
+def test_a_query_that_fails_for_a_while_is_sent_again(hosted, server, slept):
+    def answer(request):
+        is_early = request.path == QUERY and not slept
+        return (503, {}, {"x-should-retry": "false"}) if is_early else None
+
+    hosted.answer = answer
+    score_project(server, hosted.client())
+    assert (slept, runs_with_feedback(server)) == ([1], ROWS)
+
+
+def test_one_query_fetches_the_steps_of_many_traces(hosted, server):
+    trace(server, 150, timedelta(hours=1))
+    counts = ce.score_project("live", [ce.StepsEvaluator(max_steps=3)], client=hosted.client())
+    assert (counts.seen, len(hosted.posted(QUERY))) == (150, 3)
