@@ -8,6 +8,7 @@ import time
 import zlib
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import count
 
 from tests.providers import anthropic_reply, chat_reply, responses_reply
 from tests.support import Endpoint
@@ -40,6 +41,7 @@ class BatchServer(Endpoint):
         self.live_requests = 0
         self._sent = Counter()
         self._files = {}
+        self._file_numbers = count()
         self._lock = threading.Lock()
 
     def _route(self, request):
@@ -67,7 +69,7 @@ class BatchServer(Endpoint):
 
     def _keep(self, content):
         with self._lock:
-            name = f"file_{len(self._files)}"
+            name = f"file_{next(self._file_numbers)}"
             self._files[name] = content
             return name
 
