@@ -1,6 +1,7 @@
 """Many questions to one model outside an experiment, with a cache, a budget and their usage."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -18,8 +19,13 @@ from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.request import Reply
 from langchain_customeval.llm.scope import Scope, use_scope
 from langchain_customeval.messages.usage import Usage
+from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.store.cache import SQLiteCache
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
+
+Predictions = Experiment | str | os.PathLike[str] | Iterable[Any]
+"""An experiment, or anything with predictions that `load_dataset` takes."""
+
 
 T = TypeVar("T")
 Item = TypeVar("Item")

@@ -7,8 +7,7 @@ from langsmith import Client
 
 from langchain_customeval._support.docstrings import inherit_arguments
 from langchain_customeval._support.loops import run_sync
-from langchain_customeval.analysis.board import Board
-from langchain_customeval.analysis.rank import key_to_rank_by, rank
+from langchain_customeval.analysis.rank import Board, key_to_rank_by, rank
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
 from langchain_customeval.core.wording import argument

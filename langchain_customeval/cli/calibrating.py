@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from langchain_customeval._support.records import listed
-from langchain_customeval.analysis.audit import audit
-from langchain_customeval.analysis.calibrate import calibrate
 from langchain_customeval.cli.output import STATUS, say, show
 from langchain_customeval.cli.running import start
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.failures import InputError
+from langchain_customeval.labels.audit import audit
+from langchain_customeval.labels.calibrate import calibrate
+from langchain_customeval.labels.gathering import label_column, write_sample
 from langchain_customeval.reports import judge_tables
 from langchain_customeval.results.experiment import Experiment
-from langchain_customeval.results.labels import label_column, write_sample
 
 
 @dataclass

@@ -15,8 +15,8 @@ from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.failures import InputError
 from langchain_customeval.results.thresholds import metric_key
-from langchain_customeval.runner.conversation import DEFAULT_MAX_TURNS, converse
-from langchain_customeval.runner.simulated_user import SimulatedUser
+from langchain_customeval.runner.conversations.converse import DEFAULT_MAX_TURNS, converse
+from langchain_customeval.runner.conversations.simulated_user import SimulatedUser
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
 
 

@@ -1,6 +1,8 @@
 """Tracing an evaluation, and keeping that trace with the client of the run being graded."""
 
-from collections.abc import Iterator
+import inspect
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -8,6 +10,8 @@ from functools import cache, partial
 from typing import Any, TypeVar
 from uuid import UUID
 
+from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
+from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import (
     ensure_config,
@@ -21,10 +25,66 @@ from langsmith.schemas import Example, Run
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.compat.langchain import context_tracer, inherited_config
 from langchain_customeval._support.compat.langsmith import client_of
-from langchain_customeval._support.secrets import Redactor
+from langchain_customeval._support.secrets import Redactor, redact
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.masked_errors import mask_errors
 from langchain_customeval.traces.callbacks import BYSTANDER
+
+
+def mask_errors(manager: CallbackManager) -> None:
+    """Have the manager's handlers get a masked copy of such an error."""
+    # LangChain would add the context's own handlers a second time, unless they are tracers.
+    of_context = CallbackManager.configure().handlers
+    stand_ins: dict[int, Any] = {
+        id(handler): _MaskedHandler(handler)
+        for handler in manager.handlers
+        if isinstance(handler, LangChainTracer) or handler not in of_context
+    }
+    manager.handlers = [stand_ins.get(id(one), one) for one in manager.handlers]
+    manager.inheritable_handlers = [
+        stand_ins.get(id(one), one) for one in manager.inheritable_handlers
+    ]
+
+
+class _MaskedHandler:
+    """Passes for a handler in every way, its class included."""
+
+    def __init__(self, handler: BaseCallbackHandler) -> None:
+        object.__setattr__(self, "_handler", handler)
+
+    def __getattribute__(self, name: str) -> Any:
+        found = getattr(object.__getattribute__(self, "_handler"), name)
+        return _masking(found) if name in ("on_llm_error", "on_chain_error") else found
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(object.__getattribute__(self, "_handler"), name, value)
+
+
+def _masking(on_error: Callable[..., Any]) -> Callable[..., Any]:
+    def call(error: BaseException, **details: Any) -> Any:
+        if isinstance(response := details.get("response"), LLMResult):
+            details["response"] = _masked_response(response)
+        return on_error(_masked_error(error), **details)
+
+    async def acall(error: BaseException, **details: Any) -> Any:
+        return await call(error, **details)
+
+    return acall if inspect.iscoroutinefunction(on_error) else call
+
+
+def _masked_error(error: BaseException) -> BaseException:
+    text = "".join([repr(error), *traceback.format_exception(error)])
+    return error if redact(text) == text else RuntimeError(redact(repr(error)))
+
+
+def _masked_response(response: LLMResult) -> LLMResult:
+    copy = response.model_copy(deep=True)
+    for generations in copy.generations:
+        for generation in generations:
+            metadata = getattr(getattr(generation, "message", None), "response_metadata", {})
+            if "body" in metadata:  # the provider's whole answer
+                metadata["body"] = redact(str(metadata["body"]))
+    return copy
+
 
 T = TypeVar("T")
 EVALUATORS_PROJECT = "evaluators"

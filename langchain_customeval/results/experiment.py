@@ -21,11 +21,10 @@ from langchain_customeval.results.classification import (
     ClassificationReport,
     key_to_classify_by,
 )
-from langchain_customeval.results.decision import Decision, Demands
+from langchain_customeval.results.decision import Decision, Demands, check_run
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.repeats import Flaky, Repeats, reliability
 from langchain_customeval.results.report import report_of
-from langchain_customeval.results.run_check import check_run
 from langchain_customeval.results.selection import Moment, RowStatus, Selection
 from langchain_customeval.results.slices import By, column_names, rows_by_values
 from langchain_customeval.results.summary import (

@@ -16,7 +16,7 @@ from langchain_customeval.core.row import Row
 from langchain_customeval.failures import FATAL_KINDS, ErrorKind, Failure
 from langchain_customeval.llm.errors import classify
 from langchain_customeval.runner.calling import Target
-from langchain_customeval.runner.conversation import Conversation
+from langchain_customeval.runner.conversations.converse import Conversation
 from langchain_customeval.runner.graphs import resumable
 from langchain_customeval.runner.inputs import input_adapter
 from langchain_customeval.runner.options import ApplicationLike

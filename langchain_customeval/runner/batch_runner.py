@@ -13,7 +13,7 @@ from langchain_customeval.llm.batch import Batches
 from langchain_customeval.llm.batch_tracker import BatchTracker
 from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.scope import current_scope, use_scope
-from langchain_customeval.runner.ray_runner import RayRunner
+from langchain_customeval.runner.ray.scheduler import RayRunner
 from langchain_customeval.runner.runner import Deliver, Job, Runner
 
 _ROWS_AT_ONCE = 50_000  # They stay in memory while their batches run.

@@ -21,11 +21,10 @@ from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import meets
 from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.runner.digests import DataDigests
-from langchain_customeval.runner.git import git_metadata
 from langchain_customeval.runner.options import ApplicationLike
 from langchain_customeval.runner.resuming import changed_evaluators, check_resumable, remaining_job
 from langchain_customeval.runner.runner import Job
-from langchain_customeval.runner.work_tree import work_tree
+from langchain_customeval.runner.work_tree import git_metadata, work_tree
 from langchain_customeval.stats.reliability import PassRate
 from langchain_customeval.store.database import TakenError
 from langchain_customeval.store.projects import Project, RunPlan

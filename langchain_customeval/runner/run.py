@@ -33,7 +33,7 @@ from langchain_customeval.runner.digests import DataDigests
 from langchain_customeval.runner.late_steps import Amender
 from langchain_customeval.runner.options import ApplicationLike, DataLike, RunOptions
 from langchain_customeval.runner.plan import Plan
-from langchain_customeval.runner.ray_runner import RayRunner
+from langchain_customeval.runner.ray.scheduler import RayRunner
 from langchain_customeval.runner.reviewer import Reviewer
 from langchain_customeval.runner.runner import Runner
 from langchain_customeval.runner.saver import Saver

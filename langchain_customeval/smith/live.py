@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextvars import Context
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
@@ -19,6 +20,8 @@ from langsmith import Client
 from langsmith.evaluation import EvaluationResult
 from langsmith.schemas import Run
 
+from langchain_customeval._support.compat.langchain import is_muted
+from langchain_customeval._support.compat.langsmith import is_sampled
 from langchain_customeval._support.loops import start
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
@@ -26,12 +29,56 @@ from langchain_customeval.core.masking import Masking
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.failures import Failure, InputError
-from langchain_customeval.smith.live_destination import Destination, destination_of
+from langchain_customeval.smith.client import local_store
 from langchain_customeval.smith.live_runs import Ending, ending_of, run_to_grade, runs_to_upload
 from langchain_customeval.smith.retrying import with_retries
 from langchain_customeval.smith.sending import grade_run, post_runs, send
 from langchain_customeval.traces.run_capture import RunCapture
 from langchain_customeval.traces.runs import runs_in
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A client and a project for one call's feedback.
+
+    Attributes:
+        has_the_run: Whether a tracer has sent the call there. If not, it goes with its feedback.
+        other_client: Of the scorer's and the tracer's clients, the one that is sent nothing. Its
+            privacy settings apply all the same.
+    """
+
+    client: Client
+    project: str
+    has_the_run: bool
+    other_client: Client | None
+
+
+def destination_of(
+    run: Run, tracer: LangChainTracer | None, client: Client | None, project: str
+) -> Destination | None:
+    """The call's own trace or else the scorer's `client` and `project`. None if it has neither."""
+    if tracer is not None and not is_muted(run) and _stays_with_trace(tracer.client, client):
+        traced_project = getattr(run, "session_name", None) or tracer.project_name or "default"
+        has_the_run = is_sampled(tracer.client, run.trace_id)
+        return Destination(tracer.client, traced_project, has_the_run, other_client=client)
+    if client is None:
+        return None
+    tracers_client = tracer.client if tracer else None
+    return Destination(client, project, has_the_run=False, other_client=tracers_client)
+
+
+def _stays_with_trace(tracers_client: Client, scorers_client: Client | None) -> bool:
+    """True unless the scorer names another place, to which the call may go."""
+    if scorers_client is None:
+        return True
+    tracers_store = local_store(tracers_client)
+    scorers_store = local_store(scorers_client)
+    if tracers_store and scorers_store:
+        return tracers_store.folder == scorers_store.folder
+    if tracers_store:  # What is traced locally does not leave the machine.
+        return True
+    return urlsplit(tracers_client.api_url).netloc == urlsplit(scorers_client.api_url).netloc
+
 
 _EXIT_SECONDS = 30.0
 _logger = logging.getLogger("langchain_customeval")

@@ -1,9 +1,10 @@
 """The store: one folder with one SQLite file."""
 
+import hashlib
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
-from langchain_customeval.store.attachments import Attachments
 from langchain_customeval.store.database import DEFAULT_FOLDER, Database, Folder, NotFoundError
 from langchain_customeval.store.datasets import Datasets
 from langchain_customeval.store.examples import Examples
@@ -14,6 +15,28 @@ from langchain_customeval.store.liveness import Liveness
 from langchain_customeval.store.migrations import MIGRATIONS
 from langchain_customeval.store.projects import Projects
 from langchain_customeval.store.results import Results
+
+
+@dataclass
+class Attachments:
+    """A file is kept once for its owner, however many versions of an example hold it."""
+
+    _db: Database
+
+    def add(self, owner: str, mime_type: str, data: bytes) -> dict[str, str]:
+        """Returns the entry for the `files` of the owner's body."""
+        digest = hashlib.sha256(data).hexdigest()
+        self._db.query("INSERT OR IGNORE INTO attachments VALUES (?, ?, ?)", [owner, digest, data])
+        return {"mime_type": mime_type, "digest": digest}
+
+    def read(self, owner: str, digest: str) -> bytes:
+        data: bytes | None = self._db.value(
+            "SELECT data FROM attachments WHERE owner = ? AND digest = ?", [owner, digest]
+        )
+        if data is None:
+            raise NotFoundError("That attachment has been deleted.")
+        return data
+
 
 FORMAT_VERSION = 4
 

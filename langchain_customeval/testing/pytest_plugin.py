@@ -24,10 +24,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     """LangSmith starts a test's trace before it calls anything that a client could override."""
-    has_local_client = "langchain_customeval.server.client" in sys.modules
+    has_local_client = "langchain_customeval.local_client" in sys.modules
     if not (has_local_client and isinstance(item, pytest.Function)):
         return (yield)
-    from langchain_customeval.server.local_tests import tracing_locally
+    from langchain_customeval.testing.local_tests import tracing_locally
 
     mark = item.get_closest_marker("langsmith")
     with tracing_locally(item.obj, mark.kwargs if mark else {}):

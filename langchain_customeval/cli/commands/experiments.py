@@ -90,8 +90,8 @@ def view(
     from contextlib import closing, suppress
 
     from langchain_customeval.reports.pages import compile_templates
-    from langchain_customeval.server.loopback import LoopbackServer
     from langchain_customeval.store.store import Store
+    from langchain_customeval.viewer.server import LoopbackServer
 
     compile_templates()
     gc.freeze()  # so that no request waits for a collection over all the imported modules

@@ -4,11 +4,10 @@ import pytest
 from aiohttp import web
 from langsmith import Client
 
-from langchain_customeval.server import api
-from langchain_customeval.server.http import refusal
-from langchain_customeval.server.loopback import LoopbackServer
 from langchain_customeval.smith import retrying, sending
 from langchain_customeval.store.store import Store
+from langchain_customeval.viewer import server as loopback
+from langchain_customeval.viewer.server import LoopbackServer, refusal
 from tests.unit_tests.smith.gateway import Gateway
 
 
@@ -31,7 +30,7 @@ def remote(server):
 @pytest.fixture
 def fail(monkeypatch):
     """Has the server refuse a route's POSTs after so many. Also lists every request."""
-    explain_errors, rule, seen = api.explain_errors, {}, []
+    explain_errors, rule, seen = loopback.explain_errors, {}, []
 
     @web.middleware
     async def flaky(request, handler):
@@ -47,7 +46,7 @@ def fail(monkeypatch):
         rule[path] = after
         return seen
 
-    monkeypatch.setattr(api, "explain_errors", flaky)
+    monkeypatch.setattr(loopback, "explain_errors", flaky)
     return set_rule
 
 

@@ -5,7 +5,7 @@ from langchain_classic.smith import RunEvalConfig, run_on_dataset
 from langsmith.utils import LangSmithError
 
 import langchain_customeval as ce
-from langchain_customeval.server import api
+from langchain_customeval.smith import local as api
 from tests.support import Scripted, experiment_of, section
 
 

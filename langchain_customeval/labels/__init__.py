@@ -1,0 +1,1 @@
+"""People's labels, and what rests on them."""

@@ -1,0 +1,1 @@
+"""Holding a whole conversation with an agent, as one row."""

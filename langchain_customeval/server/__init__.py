@@ -1,1 +1,0 @@
-"""The loopback server: LangSmith's API, the viewer and `LocalClient`."""

@@ -1,0 +1,1 @@
+"""The pages of a store, and the server that shows them."""
