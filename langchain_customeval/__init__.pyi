@@ -103,10 +103,10 @@ from .messages.usage import AppUsage as AppUsage
 from .messages.usage import Usage as Usage
 from .results.classification import ClassificationReport as ClassificationReport
 from .results.experiment import Experiment as Experiment
+from .results.experiment import Selection as Selection
 from .results.load import list_experiments as list_experiments
 from .results.load import load_experiment as load_experiment
 from .results.repeats import Flaky as Flaky
-from .results.selection import Selection as Selection
 from .results.summary import EarlyStop as EarlyStop
 from .results.summary import Gate as Gate
 from .results.summary import Latency as Latency

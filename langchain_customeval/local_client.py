@@ -55,7 +55,6 @@ class LocalClient(SmithClient):
     """
 
     keeps_any_score = True
-    """Tells evaluators that scores beyond hosted LangSmith's limit may be sent as numbers."""
 
     def __init__(self, folder: Folder = DEFAULT_FOLDER) -> None:
         for name in ("LANGSMITH_RUNS_ENDPOINTS", "LANGCHAIN_RUNS_ENDPOINTS"):

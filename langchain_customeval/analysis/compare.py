@@ -14,11 +14,10 @@ from langchain_customeval.reports import comparison_tables, pages
 from langchain_customeval.reports.changed import ChangedExample, Repeats
 from langchain_customeval.results import export
 from langchain_customeval.results.changes import Changes, check_margin, find_changes
-from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.experiment import Experiment, Selection
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.results.overview import shown_metrics
-from langchain_customeval.results.selection import Selection
 from langchain_customeval.results.slices import By
 from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.stats.gates import Change

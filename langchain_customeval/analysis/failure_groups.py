@@ -19,8 +19,8 @@ from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports import pages, traffic_tables
 from langchain_customeval.reports.formats import one_line
 from langchain_customeval.results.comparability import evaluator_changes
+from langchain_customeval.results.experiment import Selection
 from langchain_customeval.results.load import Source, as_experiment
-from langchain_customeval.results.selection import Selection
 from langchain_customeval.stats.columns import CRASHED, UNSCORED, Mask
 from langchain_customeval.stats.gates import SIGNIFICANT
 from langchain_customeval.stats.intervals import mean_interval

@@ -1,37 +1,31 @@
 """Which of several variants is the best?"""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, Unpack, overload
+from collections.abc import Iterable, Mapping
+from typing import Literal, Unpack, overload
 
-from langsmith import Client
-
-from langchain_customeval._support.docstrings import inherit_arguments
 from langchain_customeval._support.loops import run_sync
+from langchain_customeval._support.signatures import inherit_arguments, with_defaults
 from langchain_customeval.analysis.rank import Board, key_to_rank_by, rank
 from langchain_customeval.core.adapters import EvaluatorLike
-from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.failures import InputError
-from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.runner.digests import DataDigests
 from langchain_customeval.runner.estimate import Estimate, estimate_run
 from langchain_customeval.runner.evaluate import evaluate
 from langchain_customeval.runner.options import (
-    DEFAULT_EVALUATOR_TIMEOUT,
     DataLike,
     RunOptions,
+    SharedOptions,
     read_options,
 )
 from langchain_customeval.runner.plan import default_name
 from langchain_customeval.runner.race import race, still_settled
-from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.runner.run import Run, load_data
 from langchain_customeval.runner.variants import SettingsGrid, Variant, Variants, read_variants
 from langchain_customeval.runner.waves import check_whole
-from langchain_customeval.store.database import DEFAULT_FOLDER, Folder, NotFoundError, TakenError
+from langchain_customeval.store.database import NotFoundError, TakenError
 from langchain_customeval.store.store import Store
-from langchain_customeval.traces.storing import DEFAULT_TRACE_BYTES
 
 
 @overload
@@ -43,28 +37,8 @@ def sweep(
     key: str | None = None,
     grid: SettingsGrid | None = None,
     dry_run: Literal[False] = False,
-    name: str | None = None,
-    store: Folder = DEFAULT_FOLDER,
-    concurrency: int = DEFAULT_CONCURRENCY,
-    repeats: int = 1,
-    resume: bool | Literal["force"] = False,
-    cache: bool | ReplyCache = True,
-    batch: bool | None = None,
-    setup: Callable[..., Any] | None = None,
-    on_interrupt: OnInterrupt | None = None,
-    max_cost: float | None = None,
-    timeout: float | None = None,
-    evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
-    metadata: Mapping[str, Any] | None = None,
-    max_trace_bytes: int = DEFAULT_TRACE_BYTES,
-    cluster: str | None = None,
-    progress: bool | None = None,
-    trace: Client | bool = False,
-    client: Client | None = None,
-    executor: Literal["local", "ray"] = "local",
-    workers: int | None = None,
     stop_early: bool = True,
-    seed: int = 0,
+    **shared: Unpack[SharedOptions],
 ) -> Board: ...
 
 
@@ -77,7 +51,8 @@ def sweep(
     key: str | None = None,
     grid: SettingsGrid | None = None,
     dry_run: Literal[True],
-    **options: Unpack[RunOptions],
+    stop_early: bool = True,
+    **shared: Unpack[SharedOptions],
 ) -> Estimate: ...
 
 
@@ -89,28 +64,8 @@ def sweep(
     key: str | None = None,
     grid: SettingsGrid | None = None,
     dry_run: bool = False,
-    name: str | None = None,
-    store: Folder = DEFAULT_FOLDER,
-    concurrency: int = DEFAULT_CONCURRENCY,
-    repeats: int = 1,
-    resume: bool | Literal["force"] = False,
-    cache: bool | ReplyCache = True,
-    batch: bool | None = None,
-    setup: Callable[..., Any] | None = None,
-    on_interrupt: OnInterrupt | None = None,
-    max_cost: float | None = None,
-    timeout: float | None = None,
-    evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
-    metadata: Mapping[str, Any] | None = None,
-    max_trace_bytes: int = DEFAULT_TRACE_BYTES,
-    cluster: str | None = None,
-    progress: bool | None = None,
-    trace: Client | bool = False,
-    client: Client | None = None,
-    executor: Literal["local", "ray"] = "local",
-    workers: int | None = None,
     stop_early: bool = True,
-    seed: int = 0,
+    **shared: Unpack[SharedOptions],
 ) -> Board | Estimate:
     """Run several applications on the same rows, and drop those that are settled to be behind.
 
@@ -142,7 +97,9 @@ def sweep(
         >>> sweep(apps, data, [ExactMatchEvaluator()]).best
         'upper'
     """
-    options: RunOptions = read_options(locals())
+    options: RunOptions = read_options(with_defaults(sweep, shared) | {"stop_early": stop_early})
+    name = options["name"]
+    resume = options["resume"]
     if resume and not name:
         raise InputError(
             f"{argument('resume', True)} needs the {argument('name')} of the sweep to resume."

@@ -10,8 +10,7 @@ from langchain_customeval.failures import InputError
 from langchain_customeval.reports import pages, traffic_tables
 from langchain_customeval.results.changes import check_margin
 from langchain_customeval.results.comparability import evaluator_changes
-from langchain_customeval.results.experiment import Experiment
-from langchain_customeval.results.selection import Selection
+from langchain_customeval.results.experiment import Experiment, Selection
 from langchain_customeval.stats.gates import Change
 from langchain_customeval.stats.unpaired import compare_unpaired_columns
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN, Verdict, overall

@@ -36,7 +36,6 @@ from langchain_customeval.failures import (
     no_output,
     unknown_shape,
 )
-from langchain_customeval.messages.blocks import without_thinking
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.conversation import added_messages, conversation_in, final_answer
 from langchain_customeval.messages.graphs import first_version, interrupts_in
@@ -57,6 +56,7 @@ from langchain_customeval.messages.text import (
     transcript,
     without_escapes,
 )
+from langchain_customeval.messages.thinking import without_thinking
 from langchain_customeval.messages.usage import AppUsage
 from langchain_customeval.traces.evidence import (
     retrieved_documents,

@@ -25,7 +25,14 @@ from langchain_customeval.core.options import (
 from langchain_customeval.core.row_secrets import redactor_of
 from langchain_customeval.core.runner_masking import RunnerMasking
 from langchain_customeval.core.score import Score
-from langchain_customeval.core.tracing import Span, case_of_run, grading, runner_client, span
+from langchain_customeval.core.tracing import (
+    OwnClient,
+    Span,
+    case_of_run,
+    grading,
+    runner_client,
+    span,
+)
 
 if TYPE_CHECKING:
     # Its signatures would forbid an author to name only the arguments that they use.
@@ -282,7 +289,9 @@ class Evaluator(Grader, Runnable[Any, Result], StringEvaluator, RunEvaluator):
     def _to_feedback(self, scores: list[Score], case: Case, step: Span) -> Feedback:
         self._to_result(scores, step)  # for the outputs of the span
         client = runner_client(case.run)
-        hosted = client is not None and not getattr(client, "keeps_any_score", False)
+        hosted = client is not None and not (
+            isinstance(client, OwnClient) and client.keeps_any_score
+        )
         metrics = {score.key: self.metric(score.key) for score in scores}
         redactor = redactor_of(case).keeping(str) if any(map(Score.notes, scores)) else None
         results = to_feedback(scores, metrics, step.run_id, hosted=hosted, redactor=redactor)

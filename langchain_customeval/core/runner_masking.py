@@ -15,7 +15,7 @@ from langsmith.schemas import Example, Run
 
 from langchain_customeval._support.compat.langsmith import NO_CLIENT
 from langchain_customeval.core.masking import Masking, example_as_run
-from langchain_customeval.core.tracing import runner_client, tracing_to
+from langchain_customeval.core.tracing import OwnClient, runner_client, tracing_to
 from langchain_customeval.traces.runs import RunFields, runs_in
 
 _caller_masks = ContextVar("customeval_caller_masks", default=False)
@@ -59,7 +59,7 @@ class RunnerMasking:
         self, feedback: EvaluationResult | EvaluationResults
     ) -> EvaluationResult | EvaluationResults:
         """Our own clients mask feedback as they send it, so the runner may keep it whole."""
-        if not self._masking.is_on or getattr(self._client, "masks_feedback", False):
+        if not self._masking.is_on or isinstance(self._client, OwnClient):
             return feedback
         if isinstance(feedback, EvaluationResult):
             return self._result(feedback)

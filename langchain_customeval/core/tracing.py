@@ -2,6 +2,7 @@
 
 import inspect
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -90,6 +91,19 @@ T = TypeVar("T")
 EVALUATORS_PROJECT = "evaluators"
 
 
+class OwnClient(ABC):
+    """What evaluators may ask of our LangSmith clients, which also mask the feedback they send."""
+
+    keeps_any_score = False
+    """Whether scores beyond hosted LangSmith's limit may be sent as numbers."""
+
+    @abstractmethod
+    def has_parent(self, run_id: UUID | str) -> bool: ...
+
+    @abstractmethod
+    def runs_of_trace(self, trace_id: UUID | str) -> list[dict[str, Any]]: ...
+
+
 @dataclass
 class Span:
     """Set `outputs` before the span ends. `run_id` is None unless LangSmith records the span."""
@@ -171,8 +185,10 @@ def case_of_run(run: Run, example: Example | None) -> Case:
     `run_on_dataset` leaves `@traceable` calls out of the run that it gives its evaluators, and a
     run that is read back has no children. Our clients can supply both.
     """
-    find_runs = getattr(runner_client(run), "runs_of_trace", None)
-    other_runs = cache(partial(find_runs, run.trace_id or run.id)) if find_runs else None
+    client = runner_client(run)
+    if not isinstance(client, OwnClient):
+        return Case.from_run(run, example)
+    other_runs = cache(partial(client.runs_of_trace, run.trace_id or run.id))
     return Case.from_run(run, example, other_runs)
 
 

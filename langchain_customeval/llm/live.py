@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
+from langchain_customeval._support.compat.langchain import has_async_only_step
 from langchain_customeval._support.loops import on_shared_loop
-from langchain_customeval._support.runnables import invoke_in_thread
+from langchain_customeval.core.sync_first import invoke_sync_first
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.llm.errors import classify
 from langchain_customeval.llm.model import Model
@@ -64,9 +65,9 @@ class LiveTransport:
         try:
             llm = self._prepared_for(request)
             async with asyncio.timeout(self._timeout):
-                if self._model.is_async:
+                if self._model.is_async or has_async_only_step(llm):
                     return await llm.ainvoke(request.prompt, config)
-                return await invoke_in_thread(llm, request.prompt, config)
+                return await invoke_sync_first(llm, request.prompt, config)
         except EvaluationError:
             raise
         except Exception as error:

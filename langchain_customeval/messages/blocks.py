@@ -1,6 +1,5 @@
 """A message's content, as langchain-core's standard blocks."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -38,15 +37,6 @@ _IDENTIFYING_FIELDS = {
     "server_tool_use": ("input",),
     "tool_call": ("args",),
 }
-# A chat template may write the opening tag itself, so that only the closing one is in the reply.
-_THINKING = re.compile(
-    r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)|\A(?:(?!<think>).)*?\n</think>\n\s*", re.DOTALL
-)
-
-
-def without_thinking(text: str) -> str:
-    """A reply without the `<think>` section that open models start with."""
-    return _THINKING.sub("", text, count=1) if "think" in text else text
 
 
 def fields_of(value: object) -> Mapping[str, Any] | None:

@@ -29,7 +29,6 @@ from langchain_customeval.messages.blocks import (
     is_commentary,
     is_text_or_typed,
     read_blocks,
-    without_thinking,
 )
 from langchain_customeval.messages.calls import (
     ToolCall,
@@ -44,6 +43,7 @@ from langchain_customeval.messages.parts import (
     is_bedrock_response,
     is_gemini_response,
 )
+from langchain_customeval.messages.thinking import without_thinking
 from langchain_customeval.messages.usage import read_tokens, reported_tokens, tier_in
 
 Record = Mapping[str, Any]

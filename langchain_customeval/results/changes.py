@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,14 +19,12 @@ from langchain_customeval.results.comparability import (
 )
 from langchain_customeval.results.grid import Grid, numbered
 from langchain_customeval.results.slices import By, paired_slices
+from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.stats.columns import Mask
 from langchain_customeval.stats.gates import Change, compare_columns
 from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.pairing import Pairing
 from langchain_customeval.stats.verdicts import Verdict, overall
-
-if TYPE_CHECKING:
-    from langchain_customeval.results.experiment import Experiment
 
 EXAMPLES_NAMED = 5
 
@@ -50,7 +47,12 @@ def check_margin(margin: float) -> None:
 
 
 def find_changes(
-    baseline: "Experiment", old: Grid, new: Grid, margin: float, cluster: str | None, by: By | None
+    baseline: StoredExperiment,
+    old: Grid,
+    new: Grid,
+    margin: float,
+    cluster: str | None,
+    by: By | None,
 ) -> Changes:
     """`old` has the baseline's rows, or some of them."""
     found_flaws = flaws(old, new)
@@ -78,7 +80,12 @@ def find_changes(
 
 
 def _changes(
-    baseline: "Experiment", old: Grid, new: Grid, pairing: Pairing, margin: float, notes: list[str]
+    baseline: StoredExperiment,
+    old: Grid,
+    new: Grid,
+    pairing: Pairing,
+    margin: float,
+    notes: list[str],
 ) -> dict[str, Change]:
     """Each of the baseline's metrics. Remarks on their evaluators are added to `notes`."""
     changes: dict[str, Change] = {}

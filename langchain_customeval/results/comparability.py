@@ -1,15 +1,12 @@
 """Whether two experiments were measured in the same way."""
 
 import shlex
-from typing import TYPE_CHECKING
 
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.spec_changes import changes, unknown_parts
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.sampling import question
-
-if TYPE_CHECKING:
-    from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.stored import StoredExperiment
 
 
 def evaluator_changes(old: Metric, new: Metric) -> list[str]:
@@ -32,7 +29,7 @@ def unknown_evaluator_note(old: Metric, new: Metric) -> str | None:
     return f"{note}: {', '.join(parts)} cannot be described." if parts else None
 
 
-def how_to_regrade(baseline: "Experiment") -> str:
+def how_to_regrade(baseline: StoredExperiment) -> str:
     source = shlex.quote(baseline.source)
     save = f" --save {source}" if baseline.path else ""
     return (

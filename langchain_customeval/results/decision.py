@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from langchain_customeval._support.records import listed
 from langchain_customeval.results.changes import (
@@ -13,16 +12,14 @@ from langchain_customeval.results.changes import (
 )
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.slices import By
+from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.results.summary import Gate, RunCheck
 from langchain_customeval.results.thresholds import check_thresholds, metric_key
 from langchain_customeval.stats.thresholds import ThresholdResult, check_rule
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN, Verdict, overall
 
-if TYPE_CHECKING:
-    from langchain_customeval.results.experiment import Experiment
 
-
-def check_run(experiment: "Experiment", *, has_thresholds: bool) -> RunCheck:
+def check_run(experiment: StoredExperiment, *, has_thresholds: bool) -> RunCheck:
     grid = experiment.grid
     found: dict[str, Verdict] = {}
     crashed = grid.crash_count
@@ -40,10 +37,6 @@ def check_run(experiment: "Experiment", *, has_thresholds: bool) -> RunCheck:
         elif metric.unscored - metric.crashed - grid.not_run > metric.scored:
             found[f"{key} is unscored on most rows."] = "inconclusive"
     return RunCheck(overall(["pass", *found.values()]), list(found))
-
-
-if TYPE_CHECKING:
-    from langchain_customeval.results.experiment import Experiment
 
 
 @dataclass(frozen=True)
@@ -80,12 +73,12 @@ _NO_PASS = ("fail", "inconclusive")
 class Demands:
     """What a run is held to. With neither a baseline nor thresholds, it must keep its rules."""
 
-    baseline: "Experiment | None" = None
+    baseline: StoredExperiment | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
     margin: float = DEFAULT_MARGIN
     by: By | None = None
 
-    def decide(self, experiment: "Experiment") -> Decision:
+    def decide(self, experiment: StoredExperiment) -> Decision:
         run = check_run(experiment, has_thresholds=bool(self.thresholds))
         return Decision(run, self.gate(experiment.grid), self.changes(experiment.grid))
 

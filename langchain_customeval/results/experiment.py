@@ -3,17 +3,19 @@
 import os
 import random
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, tzinfo
-from typing import TYPE_CHECKING, Any, overload
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from langchain_customeval.core.metadata import value_texts
+from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row
-from langchain_customeval.datasets.dataset import Dataset
-from langchain_customeval.failures import Failure, InputError
-from langchain_customeval.messages.usage import AppUsage, Usage
+from langchain_customeval.datasets.calls import inputs_to_replay
+from langchain_customeval.datasets.dataset import Dataset, Example, Identities, of_records
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import pages, tables
 from langchain_customeval.results import export, labelling, overview, saved
 from langchain_customeval.results.classification import (
@@ -22,34 +24,47 @@ from langchain_customeval.results.classification import (
     key_to_classify_by,
 )
 from langchain_customeval.results.decision import Decision, Demands, check_run
-from langchain_customeval.results.grid import Grid
-from langchain_customeval.results.repeats import Flaky, Repeats, reliability
+from langchain_customeval.results.repeats import Flaky, Repeats
 from langchain_customeval.results.report import report_of
-from langchain_customeval.results.selection import Moment, RowStatus, Selection
-from langchain_customeval.results.slices import By, column_names, rows_by_values
+from langchain_customeval.results.slices import By
+from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.results.summary import (
-    EarlyStop,
     Gate,
-    Latency,
     RunCheck,
-    Summaries,
     Summary,
 )
 from langchain_customeval.results.thresholds import check_thresholds
-from langchain_customeval.results.trend import Period, Trend
-from langchain_customeval.stats.columns import Column, MetricSummary
+from langchain_customeval.results.trend import Period, Trend, trend_of
+from langchain_customeval.stats.columns import (
+    CRASHED,
+    NOT_APPLICABLE,
+    SCORED,
+    UNSCORED,
+    Column,
+    Mask,
+    MetricSummary,
+)
+from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.verdicts import Verdict
 from langchain_customeval.store.labels import Label
-from langchain_customeval.store.projects import Kind, Project, State
-from langchain_customeval.store.store import Store
 
 if TYPE_CHECKING:
     import pandas
 
+Moment = datetime | timedelta
+TRAFFIC = "traffic_project"
+"""The field of an experiment's metadata that names the project whose calls it holds."""
+RowStatus = Literal["scored", "unscored", "crashed", "not_applicable"]
+_STATUS = {
+    "scored": SCORED,
+    "unscored": UNSCORED,
+    "crashed": CRASHED,
+    "not_applicable": NOT_APPLICABLE,
+}
 REPORT_ROWS = 1000
 
 
-class Experiment:
+class Experiment(StoredExperiment):
     """The results of one run: its rows, their scores, and the statistics over them.
 
     Get one from `evaluate`, `load_experiment` or `list_experiments`. It is a view of a store, so
@@ -76,95 +91,7 @@ class Experiment:
         ['Quito']
     """
 
-    def __init__(self, store: Store, project_id: str, path: str | None = None) -> None:
-        self.store = store
-        self.id = project_id
-        self.path = path
-        self.unsaved: list[Row] = []
-        self._grid: Grid | None = None
-        self._stop: Failure | None = None
-        self._decided: Decision | None = None
-
-    @property
-    def project(self) -> Project:
-        """The store's record of it, as it is now."""
-        return self.store.projects.get(self.id)
-
-    @property
-    def name(self) -> str:
-        """Its name, which is unique in its store."""
-        return self.project.name
-
-    @property
-    def source(self) -> str:
-        """What `load_experiment` and the command take to open it."""
-        return self.path or self.name
-
-    @property
-    def usage(self) -> Usage:
-        """The judges' requests, tokens and cost. Cached replies add nothing."""
-        return self.project.usage
-
-    @property
-    def app_usage(self) -> AppUsage:
-        """The application's requests, tokens and cost, over all rows."""
-        return self.store.results.app_usage(self.project)
-
-    @property
-    def simulator_usage(self) -> Usage:
-        """The simulated user's requests, tokens and cost, which are in neither of the others."""
-        return self.store.results.simulator_usage(self.project)
-
-    @property
-    def latency(self) -> Latency | None:
-        """The application's seconds for a row. None where no application ran."""
-        if not (seconds := self.store.results.latencies(self.project)):
-            return None
-        return Latency(*np.percentile(seconds, [50, 95]).tolist())
-
-    @property
-    def kind(self) -> Kind:
-        """Which runner made it: "evaluate", or "langsmith" for any of LangSmith's."""
-        return self.project.kind
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        """What was kept with the run, such as a prompt's version."""
-        return self.project.metadata
-
-    @property
-    def state(self) -> State:
-        """One of "running", "finished", "stopped" (early, or by Ctrl-C) and "died"."""
-        project = self.project
-        if self._stop:
-            return "stopped"
-        # Nothing ends a LangSmith project that was made by hand, for a callback handler.
-        if (project.kind, project.state) == ("langsmith", "died") and not self.grid.not_run:
-            return "finished"
-        return project.state
-
-    @property
-    def owed(self) -> int:
-        """How many rows it should have. Those missing count as unscored, unless not needed."""
-        return len(self) + self.grid.missing
-
-    @property
-    def early_stop(self) -> EarlyStop | None:
-        """What was used and saved, if `stop_early` ended the run because its result was settled."""
-        grid = self.grid
-        if (sampling := grid.project.sampling) is None:
-            return None
-        used = len(grid.numbers)
-        costs = [self.usage.cost, self.app_usage.cost, self.simulator_usage.cost]
-        cost_saved = None
-        if None not in costs:
-            cost_saved = sum(filter(None, costs)) * grid.not_needed / used
-        return EarlyStop(sampling.reason, used, grid.not_needed, cost_saved)
-
-    @property
-    def stopped(self) -> Failure | None:
-        """The failure that stopped the run, if one did."""
-        return self._stop or self.project.stopped
+    _decided: Decision | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -195,22 +122,6 @@ class Experiment:
         with suppress(sqlite3.Error):  # a failing disk has stopped the run already
             self.store.projects.amend_plan(self.id, verdict=self.verdict, reasons=self.reasons)
 
-    def keep_stop(self, cause: Failure, unsaved: list[Row]) -> None:
-        """Remember why the run stopped, in case the store takes no more writes."""
-        self._stop = cause
-        self.unsaved = unsaved
-
-    @property
-    def grid(self) -> Grid:
-        """Its scores as arrays, which are read again once rows have changed."""
-        project = self.project
-        if self._grid is None or self._grid.project.revision != project.revision:
-            self._grid = Grid(self.store, project)
-        return self._grid
-
-    def __len__(self) -> int:
-        return len(self.grid.numbers)
-
     def __repr__(self) -> str:
         return f"<Experiment {self.name!r}: {len(self):,} rows>"
 
@@ -219,25 +130,6 @@ class Experiment:
 
     def _repr_html_(self) -> str:
         return pages.fragment(tables.experiment(self.to_dict()))
-
-    def rows(self, numbers: Sequence[int] | None = None, *, traces: bool = True) -> Iterator[Row]:
-        """Every row in the data's order, or those with these numbers.
-
-        Args:
-            numbers: The rows to read, in this order.
-            traces: False leaves the recorded steps unread, which is faster.
-        """
-        numbers = self.grid.numbers.tolist() if numbers is None else numbers
-        return self.store.results.rows(self.project, numbers, traces=traces)
-
-    def column(self, key: str) -> Column:
-        """One metric's rows, in the clusters that the run was given."""
-        return self.grid.clustered(key)
-
-    def columns(self, cluster: str | None = None) -> list[Column]:
-        """Every metric's `column`, in the clusters of a metadata column if one is named."""
-        grid = self.grid
-        return [grid.clustered(key, cluster) for key in grid.metrics]
 
     def where(
         self,
@@ -250,7 +142,7 @@ class Experiment:
         since: Moment | None = None,
         until: Moment | None = None,
         test: Callable[[Row], object] | None = None,
-    ) -> Selection:
+    ) -> "Selection":
         """Select the rows that meet all the conditions that are given.
 
         Args:
@@ -294,28 +186,6 @@ class Experiment:
             cluster: A metadata column whose rows depend on each other.
         """
         return Selection(self).trend(key, by, zone=zone, cluster=cluster)
-
-    @overload
-    def summary(self, *, cluster: str | None = None) -> Summary: ...
-
-    @overload
-    def summary(self, by: By, *, cluster: str | None = None) -> Summaries: ...
-
-    def summary(self, by: By | None = None, *, cluster: str | None = None) -> Summary | Summaries:
-        """Each metric's mean, 95% interval and counts.
-
-        Args:
-            by: A metadata column, or several. The result is then a summary for each slice.
-            cluster: A metadata column whose rows depend on each other, such as the questions on
-                one document. Repeats of an example always count as dependent.
-        """
-        columns = self.columns(cluster)
-        if by is not None:
-            names = column_names(by)
-            return Summaries(names, columns, rows_by_values(self.grid, names))
-        summary = Summary({column.key: column.summary() for column in columns})
-        summary.reliability = reliability(self.grid)
-        return summary
 
     def pass_at(
         self, k: int, key: str, *, by: str | None = None, threshold: float | None = None
@@ -495,3 +365,169 @@ class Experiment:
     def to_html(self, max_rows: int = REPORT_ROWS) -> str:
         """One self-contained page, which lists each metric's worst rows, and failures apart."""
         return report_of(self, max_rows)
+
+
+def moment(given: Moment) -> datetime:
+    """A span counts back from now, and a time without a zone is local."""
+    if not isinstance(given, datetime | timedelta):
+        raise InputError(f"A time must be a datetime or a timedelta, not {given!r}.")
+    return datetime.now(UTC) - given if isinstance(given, timedelta) else given.astimezone(UTC)
+
+
+class Selection:
+    """Rows of an experiment, as it was when they were selected. It can be iterated and counted.
+
+    Attributes:
+        experiment: The experiment. A new selection has all of its rows.
+        grid: The experiment's scores as arrays.
+        positions: The rows' places in those arrays.
+
+    Example:
+        >>> from langchain_customeval import ExactMatchEvaluator, evaluate
+        >>> data = [{"prediction": city, "reference": "Lima"} for city in ("Lima", "Quito")]
+        >>> experiment = evaluate(None, data, [ExactMatchEvaluator()])
+        >>> wrong = experiment.where("exact_match", below=1)
+        >>> [row.texts()["prediction"] for row in wrong]
+        ['Quito']
+    """
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.grid = experiment.grid
+        self.positions: Integers = np.arange(len(self.grid.numbers))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.rows()
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} of {len(self.grid.numbers):,} rows of {self.grid.project.name!r}>"
+
+    @property
+    def numbers(self) -> list[int]:
+        """The rows' numbers in the experiment."""
+        numbers: list[int] = self.grid.numbers[self.positions].tolist()
+        return numbers
+
+    def rows(self, *, traces: bool = True) -> Iterator[Row]:
+        """Read the rows. `traces=False` leaves the recorded steps unread, which is faster."""
+        return self.experiment.rows(self.numbers, traces=traces)
+
+    def only(self, kept: Mask) -> "Selection":
+        """Narrow it by a mask, which has a value for each selected row."""
+        narrower = Selection(self.experiment)
+        narrower.grid = self.grid
+        narrower.positions = self.positions[kept]
+        return narrower
+
+    def column(self, key: str, cluster: str | None = None) -> Column:
+        """One metric over these rows, in the clusters of a metadata column if one is named."""
+        return self.grid.clustered(key, cluster).where(self.positions)
+
+    def summary(self, *, cluster: str | None = None) -> Summary:
+        """Each metric's mean, 95% interval and counts, as in `Experiment.summary`."""
+        return Summary({key: self.column(key, cluster).summary() for key in self.grid.metrics})
+
+    def trend(
+        self, key: str, by: Period = "day", *, zone: tzinfo | str = UTC, cluster: str | None = None
+    ) -> Trend:
+        """A metric's mean and 95% interval for each hour or day that has rows.
+
+        Args:
+            key: The metric.
+            by: "hour" or "day".
+            zone: The time zone that days start in, or its name.
+            cluster: A metadata column whose rows depend on each other.
+        """
+        return trend_of(self.column(key, cluster), self.grid.times[self.positions], by, zone)
+
+    def where(
+        self,
+        key: str | None = None,
+        *,
+        below: float | None = None,
+        above: float | None = None,
+        status: RowStatus | None = None,
+        metadata: Mapping[str, object] | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        test: Callable[[Row], object] | None = None,
+    ) -> "Selection":
+        """Select those of these rows that meet the conditions, as in `Experiment.where`."""
+        is_about_scores = any(condition is not None for condition in (below, above, status))
+        if is_about_scores != (key is not None):
+            raise InputError("A metric's key goes with below=, above= or status=.")
+        kept = np.ones(len(self), dtype=bool)
+        if key is not None:
+            kept &= self._scoring(key, below, above, status)
+        for name, wanted in (metadata or {}).items():
+            kept &= self._having(name, wanted)
+        if since is not None:
+            kept &= self.grid.times[self.positions] >= moment(since).timestamp()
+        if until is not None:
+            kept &= self.grid.times[self.positions] < moment(until).timestamp()
+        found = self.only(kept)
+        if test is None:
+            return found
+        return found.only(np.array([bool(test(row)) for row in found.rows()], dtype=bool))
+
+    def _scoring(
+        self, key: str, below: float | None, above: float | None, status: RowStatus | None
+    ) -> Mask:
+        column = self.grid.column(key)
+        kept = np.ones(len(column.values), dtype=bool)
+        if below is not None:
+            check_numbers({key: below})
+            kept &= column.counted_values < below
+        if above is not None:
+            check_numbers({key: above})
+            kept &= column.counted_values > above
+        if status is not None:
+            if status not in _STATUS:
+                raise InputError(f"status must be one of {', '.join(_STATUS)}.")
+            kept &= column.status == _STATUS[status]
+        return kept[self.positions]
+
+    def _having(self, name: str, wanted: object) -> Mask:
+        """A row whose value is a list, such as tags, needs one item that is wanted."""
+        allowed = set(value_texts(wanted))
+        values = self.grid.field(name)
+        matches = [not allowed.isdisjoint(value_texts(values[row])) for row in self.positions]
+        return np.array(matches, dtype=bool)
+
+    def to_dataset(self, name: str | None = None) -> Dataset:
+        """One example for each that was asked, with the data's own reference and context.
+
+        The output never becomes the reference. It is in the metadata's `origin`, with the
+        experiment and the row. Calls of live traffic that had the same input are one example.
+        """
+        if not len(self):
+            raise InputError("No row is selected, so there is no data set to make.")
+        source = self.grid.project
+        examples: dict[str, Example] = {}
+        for row in self.rows(traces=False):
+            identity = row.example
+            inputs = row.inputs
+            if TRAFFIC in source.metadata:
+                inputs = inputs_to_replay(row.inputs, row.outputs)
+                identity = Identities().hashed(inputs, None)
+            origin = {
+                "experiment": source.name,
+                "row": row.number,
+                "example": row.example,
+                "time": row.time and datetime.fromtimestamp(row.time, UTC).isoformat(),
+                "output": row.texts()["prediction"],
+            }
+            metadata = {**row.metadata, _free_name("origin", row.metadata): origin}
+            examples.setdefault(
+                identity,
+                Example(identity, inputs, None, row.expected or None, row.context, metadata),
+            )
+        return of_records(name or source.name, list(examples.values()))
+
+
+def _free_name(name: str, metadata: Mapping[str, Any]) -> str:
+    """A column of the user's, or an earlier origin, keeps its name."""
+    return _free_name(f"{name}_", metadata) if name in metadata else name

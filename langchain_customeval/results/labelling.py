@@ -1,21 +1,18 @@
 """Adding, removing and reading the labels that a store keeps for an experiment's outputs."""
 
 import math
-from typing import TYPE_CHECKING
 
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.failures import InputError
 from langchain_customeval.results.label_values import read_label
+from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.stats.intervals import UNBOUNDED
 from langchain_customeval.store.database import timestamp
 from langchain_customeval.store.labels import Label
 
-if TYPE_CHECKING:
-    from langchain_customeval.results.experiment import Experiment
-
 
 def add(
-    experiment: "Experiment",
+    experiment: StoredExperiment,
     number: int,
     key: str,
     score: float | str,
@@ -45,7 +42,7 @@ def _checked(score: float | str, metric: Metric) -> float:
     return value
 
 
-def remove(experiment: "Experiment", number: int, key: str) -> None:
+def remove(experiment: StoredExperiment, number: int, key: str) -> None:
     store = experiment.store
     project = experiment.project
     with store.database.transaction():
@@ -57,7 +54,7 @@ def remove(experiment: "Experiment", number: int, key: str) -> None:
                 store.inbox.remove_label(row.run_id, key)
 
 
-def by_row(experiment: "Experiment") -> dict[int, dict[str, Label]]:
+def by_row(experiment: StoredExperiment) -> dict[int, dict[str, Label]]:
     """The labels that hold for each row, by its number and then by feedback key."""
     if not (labelled := experiment.store.labels.examples()):
         return {}

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +11,11 @@ from langchain_customeval.core.metric import Metric
 from langchain_customeval.results import export
 from langchain_customeval.results.classification import Classes
 from langchain_customeval.results.grid import Grid
+from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.stats.columns import UNSCORED
 
-if TYPE_CHECKING:
-    from langchain_customeval.results.experiment import Experiment
 
-
-def overview_of(experiment: "Experiment") -> dict[str, Any]:
+def overview_of(experiment: StoredExperiment) -> dict[str, Any]:
     store = experiment.store
     project = experiment.project
     if (kept := store.projects.digest(project)) is None:
@@ -30,7 +28,7 @@ def overview_of(experiment: "Experiment") -> dict[str, Any]:
     return {**kept, **outcome, "state": experiment.state, "summary_scores": summary_scores}
 
 
-def _summarise(experiment: "Experiment") -> dict[str, Any]:
+def _summarise(experiment: StoredExperiment) -> dict[str, Any]:
     grid = experiment.grid
     project = grid.project
     plan = project.plan
@@ -71,7 +69,7 @@ def _classes(grid: Grid) -> Iterator[tuple[str, dict[str, Any]]]:
             yield key, Classes(grid, key).report().to_dict()
 
 
-def _dataset_name(experiment: "Experiment") -> str:
+def _dataset_name(experiment: StoredExperiment) -> str:
     project = experiment.project
     if found := experiment.store.datasets.find(ids=[project.body["reference_dataset_id"]]):
         return str(found[0]["name"])
@@ -92,7 +90,7 @@ def _summary_score(feedback: dict[str, Any]) -> dict[str, Any]:
     return {name: feedback.get(name) for name in ("key", "score", "value", "comment")}
 
 
-def shown_metrics(experiment: "Experiment") -> list[Metric]:
+def shown_metrics(experiment: StoredExperiment) -> list[Metric]:
     """The metrics for a page: one that declared no bounds has those that its scores show."""
     bounds = overview_of(experiment)["bounds"]
     # The store has them without reading the scores, unless no row gave a result.
@@ -103,7 +101,7 @@ def shown_metrics(experiment: "Experiment") -> list[Metric]:
     ]
 
 
-def rows_to_show(experiment: "Experiment", worst: int) -> list[dict[str, Any]]:
+def rows_to_show(experiment: StoredExperiment, worst: int) -> list[dict[str, Any]]:
     """Each metric's worst rows, and one unscored row for each reason."""
     grid = experiment.grid
     listed = []

@@ -1,25 +1,23 @@
 """An experiment as one HTML file."""
 
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from langchain_customeval.reports import pages
 from langchain_customeval.reports.pages import Section
 from langchain_customeval.results.grid import Grid
-from langchain_customeval.results.overview import shown_metrics
+from langchain_customeval.results.overview import overview_of, shown_metrics
 from langchain_customeval.results.slices import groupings
+from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.stats.columns import UNSCORED
-
-if TYPE_CHECKING:
-    from langchain_customeval.results.experiment import Experiment
 
 _MOST_VALUES = 30
 _MOST_COLUMNS = 10
 
 
-def report_of(experiment: "Experiment", max_rows: int) -> str:
+def report_of(experiment: StoredExperiment, max_rows: int) -> str:
     """The sections take turns to give a row, so that none crowds out another."""
     grid = experiment.grid
     sections = [section for section in _sections(grid) if section.numbers]
@@ -27,7 +25,7 @@ def report_of(experiment: "Experiment", max_rows: int) -> str:
     in_turn = [number for number in chain.from_iterable(turns) if number is not None]
     numbers = list(dict.fromkeys([*in_turn, *grid.numbers[:max_rows].tolist()]))[:max_rows]
     return pages.report(
-        experiment.overview(),
+        overview_of(experiment),
         grid.histograms(),
         shown_metrics(experiment),
         _slices(experiment),
@@ -36,7 +34,7 @@ def report_of(experiment: "Experiment", max_rows: int) -> str:
     )
 
 
-def _slices(experiment: "Experiment") -> list[dict[str, Any]]:
+def _slices(experiment: StoredExperiment) -> list[dict[str, Any]]:
     names = list(groupings(experiment.grid, _MOST_VALUES))[:_MOST_COLUMNS]
     return [experiment.summary(name).to_dict() for name in names]
 

@@ -14,13 +14,13 @@ from langchain_customeval._support.records import ABSENT
 from langchain_customeval._support.signatures import signature_of
 from langchain_customeval._support.threads import in_thread, is_async
 from langchain_customeval.core.resources import current_resources, note_use, resources_variable
+from langchain_customeval.core.sync_first import invoke_sync_first
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.graphs import first_version
 from langchain_customeval.messages.streams import join_stream
 from langchain_customeval.runner.graphs import graph_in, run_graph
 from langchain_customeval.runner.options import ApplicationLike
 from langchain_customeval.runner.reviewer import Review
-from langchain_customeval.runner.sync_first import invoke_sync_first
 from langchain_customeval.traces.building import build_trace
 from langchain_customeval.traces.callbacks import current_recorder, recording
 from langchain_customeval.traces.evidence import streamed_state

@@ -5,8 +5,8 @@ from typing import Any, Literal, Unpack, overload
 
 from langsmith import Client
 
-from langchain_customeval._support.docstrings import inherit_arguments
 from langchain_customeval._support.loops import run_sync
+from langchain_customeval._support.signatures import inherit_arguments, with_defaults
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
@@ -40,32 +40,7 @@ def evaluate(
     evaluators: Iterable[EvaluatorLike],
     *,
     dry_run: Literal[False] = False,
-    name: str | None = None,
-    store: Folder = DEFAULT_FOLDER,
-    concurrency: int = DEFAULT_CONCURRENCY,
-    repeats: int = 1,
-    resume: bool | Literal["force"] = False,
-    cache: bool | ReplyCache = True,
-    batch: bool | None = None,
-    setup: Callable[..., Any] | None = None,
-    on_interrupt: OnInterrupt | None = None,
-    max_cost: float | None = None,
-    timeout: float | None = None,
-    evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
-    metadata: Mapping[str, Any] | None = None,
-    max_trace_bytes: int = DEFAULT_TRACE_BYTES,
-    cluster: str | None = None,
-    progress: bool | None = None,
-    trace: Client | bool = False,
-    client: Client | None = None,
-    executor: Literal["local", "ray"] = "local",
-    workers: int | None = None,
-    stop_early: bool = False,
-    seed: int = 0,
-    baseline: Source | None = None,
-    margin: float = DEFAULT_MARGIN,
-    thresholds: Mapping[str, float] | None = None,
-    by: By | None = None,
+    **options: Unpack[GateOptions],
 ) -> Experiment: ...
 
 
@@ -198,32 +173,7 @@ async def aevaluate(
     evaluators: Iterable[EvaluatorLike],
     *,
     dry_run: Literal[False] = False,
-    name: str | None = None,
-    store: Folder = DEFAULT_FOLDER,
-    concurrency: int = DEFAULT_CONCURRENCY,
-    repeats: int = 1,
-    resume: bool | Literal["force"] = False,
-    cache: bool | ReplyCache = True,
-    batch: bool | None = None,
-    setup: Callable[..., Any] | None = None,
-    on_interrupt: OnInterrupt | None = None,
-    max_cost: float | None = None,
-    timeout: float | None = None,
-    evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
-    metadata: Mapping[str, Any] | None = None,
-    max_trace_bytes: int = DEFAULT_TRACE_BYTES,
-    cluster: str | None = None,
-    progress: bool | None = None,
-    trace: Client | bool = False,
-    client: Client | None = None,
-    executor: Literal["local", "ray"] = "local",
-    workers: int | None = None,
-    stop_early: bool = False,
-    seed: int = 0,
-    baseline: Source | None = None,
-    margin: float = DEFAULT_MARGIN,
-    thresholds: Mapping[str, float] | None = None,
-    by: By | None = None,
+    **options: Unpack[GateOptions],
 ) -> Experiment: ...
 
 
@@ -244,32 +194,7 @@ async def aevaluate(
     evaluators: Iterable[EvaluatorLike],
     *,
     dry_run: bool = False,
-    name: str | None = None,
-    store: Folder = DEFAULT_FOLDER,
-    concurrency: int = DEFAULT_CONCURRENCY,
-    repeats: int = 1,
-    resume: bool | Literal["force"] = False,
-    cache: bool | ReplyCache = True,
-    batch: bool | None = None,
-    setup: Callable[..., Any] | None = None,
-    on_interrupt: OnInterrupt | None = None,
-    max_cost: float | None = None,
-    timeout: float | None = None,
-    evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
-    metadata: Mapping[str, Any] | None = None,
-    max_trace_bytes: int = DEFAULT_TRACE_BYTES,
-    cluster: str | None = None,
-    progress: bool | None = None,
-    trace: Client | bool = False,
-    client: Client | None = None,
-    executor: Literal["local", "ray"] = "local",
-    workers: int | None = None,
-    stop_early: bool = False,
-    seed: int = 0,
-    baseline: Source | None = None,
-    margin: float = DEFAULT_MARGIN,
-    thresholds: Mapping[str, float] | None = None,
-    by: By | None = None,
+    **options: Unpack[GateOptions],
 ) -> Experiment | Estimate:
     """The async form of `evaluate`, with the same arguments.
 
@@ -292,7 +217,7 @@ async def aevaluate(
         >>> experiment.summary()["exact_match"].mean
         1.0
     """
-    options = read_options(locals())
+    options = read_options(with_defaults(aevaluate, options))
     run, demands, gate = await in_thread(
         _prepare, app, data, evaluators, options, on_callers_loop=True
     )

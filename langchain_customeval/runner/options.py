@@ -35,11 +35,8 @@ DataLike: TypeAlias = (
 """Anything that `load_dataset` accepts, or a stored experiment to grade again."""
 
 
-class RunOptions(TypedDict, total=False):
-    """Carries the keyword arguments that `evaluate` and `sweep` share. `evaluate` documents them.
-
-    The defaults are in those functions' signatures, so a `Run` is given every key.
-    """
+class SharedOptions(TypedDict, total=False):
+    """The keyword arguments that `sweep` shares with `evaluate`, which has their defaults."""
 
     name: str | None
     store: Folder
@@ -61,8 +58,13 @@ class RunOptions(TypedDict, total=False):
     client: Client | None
     executor: Literal["local", "ray"]
     workers: int | None
-    stop_early: bool
     seed: int
+
+
+class RunOptions(SharedOptions, total=False):
+    """What a `Run` is given, with every key."""
+
+    stop_early: bool
 
 
 class GateOptions(RunOptions, total=False):

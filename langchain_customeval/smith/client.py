@@ -21,6 +21,7 @@ from langchain_customeval._support.compat.langchain import (
 from langchain_customeval._support.copying import container_copy
 from langchain_customeval.core.feedback import INFO_KEY
 from langchain_customeval.core.masking import Masking
+from langchain_customeval.core.tracing import OwnClient
 from langchain_customeval.failures import Failure
 from langchain_customeval.smith.older_calls import evaluate_live_run, runs_by_either_query
 from langchain_customeval.store.store import Store
@@ -33,7 +34,7 @@ _REMEMBERED_RUNS = 10_000
 _REMEMBERED_TRACES = 500
 
 
-class SmithClient(Client):
+class SmithClient(Client, OwnClient):
     """A `langsmith.Client` with which LangChain's runners keep all of their feedback.
 
     `run_on_dataset` and `EvaluatorCallbackHandler` send feedback without a `session_id`, which
@@ -53,9 +54,6 @@ class SmithClient(Client):
         ...     client.create_dataset("Greetings").name
         'Greetings'
     """
-
-    masks_feedback = True
-    """Tells evaluators that this client applies its privacy settings to their feedback."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

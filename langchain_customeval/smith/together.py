@@ -16,7 +16,7 @@ from langsmith.schemas import Example, Run
 from langchain_customeval._support.compat.langchain import build_run_evaluators, evaluators_tracer
 from langchain_customeval._support.threads import submit
 from langchain_customeval.core.evaluator import Evaluator
-from langchain_customeval.core.tracing import grading, runner_client
+from langchain_customeval.core.tracing import OwnClient, grading, runner_client
 from langchain_customeval.failures import Failure
 
 if TYPE_CHECKING:
@@ -54,8 +54,8 @@ class Together(RunEvaluator):
 
 def _is_a_step(run: Run) -> bool:
     """LangChain takes a run below a `@traceable` one, such as an agent's middleware, for a row."""
-    has_parent = getattr(runner_client(run), "has_parent", None)
-    return bool(has_parent and has_parent(run.id))
+    client = runner_client(run)
+    return isinstance(client, OwnClient) and client.has_parent(run.id)
 
 
 def _is_quick(member: RunEvaluator) -> bool:

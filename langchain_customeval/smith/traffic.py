@@ -17,8 +17,7 @@ from langchain_customeval.core.score import spent_on
 from langchain_customeval.core.wording import argument
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.usage import Usage
-from langchain_customeval.results.experiment import Experiment
-from langchain_customeval.results.selection import TRAFFIC, Moment, moment
+from langchain_customeval.results.experiment import TRAFFIC, Experiment, Moment, moment
 from langchain_customeval.runner.plan import default_name
 from langchain_customeval.smith.client import local_store
 from langchain_customeval.smith.importer import is_score, named_scores, put_labels

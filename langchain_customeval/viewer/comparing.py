@@ -10,9 +10,8 @@ from langchain_customeval.core.metric import Metric
 from langchain_customeval.failures import InputError
 from langchain_customeval.reports import boards, traffic_tables
 from langchain_customeval.results.comparability import evaluator_changes
-from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.experiment import TRAFFIC, Experiment
 from langchain_customeval.results.overview import shown_metrics
-from langchain_customeval.results.selection import TRAFFIC
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
 from langchain_customeval.viewer.visit import Visit
 

@@ -14,9 +14,8 @@ from langchain_customeval.reports.content import content_of
 from langchain_customeval.reports.counts import counts_of
 from langchain_customeval.reports.rows import RowView
 from langchain_customeval.reports.steps import StepTree, step_body, step_figures, step_tree
-from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.experiment import TRAFFIC, Experiment, Selection
 from langchain_customeval.results.overview import shown_metrics
-from langchain_customeval.results.selection import TRAFFIC, Selection
 from langchain_customeval.store.database import NotFoundError
 from langchain_customeval.store.store import Store
 from langchain_customeval.traces.runs import trace_of_all

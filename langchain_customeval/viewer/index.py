@@ -11,8 +11,8 @@ from langchain_customeval.reports.points import Point
 from langchain_customeval.reports.rows import list_texts
 from langchain_customeval.reports.tables import Json, owed
 from langchain_customeval.results.comparability import evaluator_changes
+from langchain_customeval.results.experiment import TRAFFIC
 from langchain_customeval.results.overview import shown_metrics
-from langchain_customeval.results.selection import TRAFFIC
 from langchain_customeval.viewer.visit import Site, Visit
 
 _MOST_DRAWN = 20

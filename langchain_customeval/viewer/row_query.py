@@ -9,9 +9,8 @@ import numpy as np
 from langchain_customeval.analysis.failure_groups import known_failure_groups
 from langchain_customeval.failures import InputError
 from langchain_customeval.reports.counts import WAITING_KINDS
-from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.experiment import Experiment, Selection
 from langchain_customeval.results.search import search
-from langchain_customeval.results.selection import Selection
 from langchain_customeval.stats.columns import UNSCORED, Column, Mask, label_name
 from langchain_customeval.stats.intervals import Integers
 

@@ -13,7 +13,7 @@ from langchain_customeval.reports import traffic_tables
 from langchain_customeval.reports.formats import moment
 from langchain_customeval.reports.points import Point
 from langchain_customeval.reports.table import Table
-from langchain_customeval.results.selection import TRAFFIC, Selection
+from langchain_customeval.results.experiment import TRAFFIC, Selection
 from langchain_customeval.results.trend import Period
 from langchain_customeval.smith.traffic import load_traffic
 from langchain_customeval.viewer.visit import Visit

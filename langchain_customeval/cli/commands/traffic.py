@@ -22,7 +22,7 @@ _Time = Annotated[str | None, Option(metavar="7d|DATE", help="A span back from n
 
 def _moment(text: str | None) -> datetime | None:
     from langchain_customeval.failures import InputError
-    from langchain_customeval.results.selection import moment
+    from langchain_customeval.results.experiment import moment
 
     if text is None:
         return None

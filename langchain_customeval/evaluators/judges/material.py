@@ -12,7 +12,7 @@ from langchain_customeval._support.records import ABSENT, as_record
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import CONTEXT_NAMES, WHOLE, model_traffic
 from langchain_customeval.failures import ErrorKind, EvaluationError
-from langchain_customeval.messages.blocks import Block, is_block, without_thinking
+from langchain_customeval.messages.blocks import Block, is_block
 from langchain_customeval.messages.reader import calls_of, media_of, read_messages, role_of
 from langchain_customeval.messages.text import (
     as_document,
@@ -21,6 +21,7 @@ from langchain_customeval.messages.text import (
     message_text,
     to_json,
 )
+from langchain_customeval.messages.thinking import without_thinking
 
 # "data:image/png;base64,iVBOR..."
 _DATA_URL = re.compile(r"data:(?P<mime_type>[\w.+-]+/[\w.+-]+);base64,(?P<data>.+)", re.DOTALL)

@@ -1,5 +1,5 @@
+import asyncio
 import inspect
-from typing import get_overloads
 
 import pytest
 
@@ -20,9 +20,8 @@ def keywords(function):
     ("function", "carrier"),
     [(evaluate, GateOptions), (aevaluate, GateOptions), (sweep, RunOptions)],
 )
-def test_a_signature_its_overload_and_the_carrier_agree(function, carrier):
+def test_a_signature_and_its_typed_options_agree(function, carrier):
     own = keywords(function)
-    assert keywords(get_overloads(function)[0]) == own
     types = {name: own[name][0] for name in own.keys() - {"key", "grid"}}
     assert types == carrier.__annotations__
 
@@ -33,3 +32,10 @@ def test_the_defaults_are_the_same_except_that_a_sweep_stops_early():
     assert [name for name in shared if keywords(sweep)[name] != keywords(evaluate)[name]] == [
         "stop_early"
     ]
+
+
+def test_a_mistyped_option_is_refused_by_name():
+    with pytest.raises(TypeError, match="repeat'"):
+        asyncio.run(aevaluate(None, [], [], repeat=2))
+    with pytest.raises(TypeError, match="baseline"):
+        sweep({}, [], [], baseline="v1")

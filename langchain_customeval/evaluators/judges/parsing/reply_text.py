@@ -11,17 +11,14 @@ from typing import Any
 import json_repair
 
 from langchain_customeval.evaluators.judges.parsing.scale import unreadable
+from langchain_customeval.messages.thinking import without_any_thinking
 from langchain_customeval.text.normalize import without_invisible
 
 LONGEST_REPLY = 100_000
 """Characters, thinking aside. A verdict with its reasons takes a few thousand."""
 _MOST_OBJECTS = 50
 _MOST_DEPTH = 20
-_QUOTE_CONTEXT_CHARS = 500
 
-_THINK = r"(?:think|thinking|thought|thoughts|scratchpad|inner_monologue)"
-# "<think>", "[/THINK]" or "◁think▷".
-_THINK_TAG = re.compile(rf"[<\[◁](?P<close>/?){_THINK}[>\]▷]", re.IGNORECASE)
 _QUOTE = r"""["'“”‘’]?"""
 # A brace, perhaps a comment, and a first key, however it is quoted.
 _OBJECT_START = re.compile(
@@ -51,36 +48,10 @@ def visible_text(reply: str) -> str:
     """The reply without its thinking. A tag in quotes or mid-sentence is a mention of one."""
     if "<|channel|>" in reply:  # gpt-oss, served raw
         reply = reply.partition("<|channel|>final<|message|>")[2].partition("<|")[0]
-    text = _without_tagged_thinking(reply)
+    text = without_any_thinking(reply)
     if len(text) > LONGEST_REPLY:
         raise unreadable(f"is longer than {LONGEST_REPLY:,} characters")
     return text.replace("\r\n", "\n")
-
-
-def _without_tagged_thinking(reply: str) -> str:
-    kept: list[str] = []
-    start = 0
-    is_thinking = False
-    for tag in _THINK_TAG.finditer(reply):
-        before = reply[max(start, tag.start() - _QUOTE_CONTEXT_CHARS) : tag.start()]
-        line = before.rpartition("\n")[2]
-        if is_thinking:
-            if tag["close"] and not line.endswith(('"', "`", "'")):
-                start = tag.end()
-                is_thinking = False
-            continue
-        is_quoted = line.count('"') % 2 == 1 or line.count("`") % 2 == 1
-        if is_quoted:
-            continue
-        if tag["close"]:  # Some chat templates put the opening tag in the prompt.
-            kept = []
-            start = tag.end()
-        elif not line.rstrip()[-1:].isalpha():
-            kept.append(reply[start : tag.start()] + "\n")
-            is_thinking = True
-    if not is_thinking:
-        kept.append(reply[start:])
-    return "".join(kept)
 
 
 def with_plain_characters(text: str) -> str:

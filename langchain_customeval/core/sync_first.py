@@ -13,6 +13,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tracers.context import register_configure_hook
 
+from langchain_customeval._support.threads import in_thread
 from langchain_customeval.failures import InputError
 from langchain_customeval.traces.callbacks import current_recorder
 
@@ -62,7 +63,7 @@ async def invoke_sync_first(
     runnable: Runnable[Any, Any],
     value: Any,
     config: RunnableConfig,
-    run: Callable[..., Awaitable[Any]],
+    run: Callable[..., Awaitable[Any]] = in_thread,
 ) -> Any:
     """Call `invoke` through `run`, or else `ainvoke` if that would repeat no step.
 
@@ -84,8 +85,8 @@ async def invoke_sync_first(
         _attempt.reset(token)
     if attempt.has_finished_step:
         raise InputError(
-            "A step of the application is async only, and trying again would repeat those that "
-            f"ran. Use aevaluate, or an async function that calls ainvoke. {attempt.async_only}"
+            "A step is async only, and trying again would repeat those that ran. "
+            f"Use aevaluate, or an async function that calls ainvoke. {attempt.async_only}"
         )
     if recorder := current_recorder():
         recorder.forget(attempt.failed_ids)
