@@ -15,7 +15,7 @@ from langchain_customeval._support.compat import chat_models
 from langchain_customeval._support.compat.langchain_openai import openai_result
 from langchain_customeval.failures import InputError
 from langchain_customeval.llm.bare_model import BareModel
-from langchain_customeval.llm.batch_tracker import SentBatch
+from langchain_customeval.llm.batch_log import SentBatch
 from langchain_customeval.llm.errors import RequestError, classify
 from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.request import Answered, read_output

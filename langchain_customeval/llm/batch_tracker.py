@@ -5,38 +5,13 @@ import secrets
 import time
 from asyncio import sleep
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.failures import ErrorKind
 from langchain_customeval.llm.batch_apis import BatchAPI, Ended
+from langchain_customeval.llm.batch_log import BatchLog, SentBatch
 from langchain_customeval.llm.errors import RequestError, classify
-
-
-@dataclass
-class SentBatch:
-    """It is kept before it is sent, and again once the provider has given it an `id`.
-
-    Attributes:
-        tag: Our own name for it.
-    """
-
-    tag: str
-    time: float
-    request_ids: list[str]
-    id: str | None = None
-
-
-class BatchLog(Protocol):
-    """The batches of one experiment. Every call blocks."""
-
-    def batches(self) -> list[SentBatch]: ...
-
-    def put(self, batch: SentBatch) -> None: ...
-
-    def remove(self, tag: str) -> None: ...
-
 
 T = TypeVar("T")
 _FIRST_WAIT = 1.0

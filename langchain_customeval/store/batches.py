@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from langchain_customeval._support.codec import dumps, loads
-from langchain_customeval.llm.batch_tracker import SentBatch
+from langchain_customeval.llm.batch_log import SentBatch
 from langchain_customeval.store.database import Database, Folder
 
 _FILE = "batches.sqlite"
