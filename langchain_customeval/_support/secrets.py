@@ -13,6 +13,8 @@ from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import quote
 
+from ahocorasick_rs import AhoCorasick
+
 MASK = "[redacted]"
 # Shorter values, such as the "EMPTY" that local servers take, are words and not secrets.
 _MIN_SECRET_LENGTH = 8
@@ -78,6 +80,7 @@ _HINTS = (
 
 # How the name of each field above ends.
 _FIELD_HINTS = ("key", "token", "secret", "pass", "authorization", "credential", "cookie")
+_ANY_HINT = AhoCorasick([*map(str.lower, _HINTS), *_FIELD_HINTS, "=", "://"])
 # Those fields inside a text: JSON, perhaps with its quotes escaped, a `repr`, or a setting.
 _FIELD_IN_TEXT = re.compile(
     rf"(?P<name>{'|'.join(_FIELD_HINTS)})(?:s|word|wd|phrase)?(?P<after>)\\{{0,3}}[\"']? ?[:=] ?"
@@ -225,16 +228,9 @@ class Redactor:
     def may_mask(self, data: bytes) -> bool:
         """A quick look at some JSON. False means that `json` would change nothing."""
         text = data.decode(errors="replace")
-        lower = text.lower()
-        is_in = text.__contains__
-        return (
-            any(map(lower.__contains__, _FIELD_HINTS))
-            or any(map(is_in, _HINTS))
-            or any(map(is_in, self._secrets))
-            or is_in("…")
-            or is_in("=")
-            or is_in("://")
-        )
+        if _ANY_HINT.find_matches_as_indexes(text.lower()):
+            return True
+        return any(secret[:_MIN_SECRET_LENGTH] in text for secret in self._secrets)  # it may be cut
 
     def text(self, text: str) -> str:
         """Mask a text. A quick search for a substring comes before each slow pattern."""

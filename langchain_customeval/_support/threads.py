@@ -12,33 +12,63 @@ import queue
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Report = Callable[[Any, BaseException | None], None]
-"""Takes a call's result, or what it raised."""
 _IDLE_SECONDS = 2.0
+_NAME = "customeval-worker"
+
+
+class _Job:
+    """A call, with the context variables of whoever made this."""
+
+    __slots__ = ("args", "context", "function")
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        self.function = function
+        self.args = args
+        self.context = copy_context()
+
+    def run(self) -> None:
+        self.context.run(self.function, *self.args)
 
 
 class _Pool:
-    """Starts a thread when none is idle. Callers bound how many calls they have in flight."""
+    """Wakes one thread at a time, which wakes the next before it starts a call.
+
+    So calls that block each get a thread, while one thread works through many quick ones. Callers
+    bound how many calls they have in flight.
+    """
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Report | None]] = queue.SimpleQueue()
+        self._jobs: deque[_Job] = deque()
+        self._wake_ups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._idle: list[None] = []  # an item for each idle thread, as pop and append are atomic
+        self._waking = threading.Lock()  # held until the thread that is woken is at work
 
-    def submit(self, call: Callable[[], Any], report: Report | None = None) -> None:
-        """Start a call, with the caller's context variables."""
-        self._jobs.put((partial(copy_context().run, call), report))
-        if not self._take_idle():
-            threading.Thread(target=self._work, name="customeval-worker", daemon=True).start()
+    def start(self, job: _Job) -> None:
+        self._jobs.append(job)
+        self._wake_one()
+
+    def _wake_one(self) -> None:
+        if not (self._jobs and self._waking.acquire(blocking=False)):
+            return
+        if self._take_idle():
+            self._wake_ups.put(None)
+            return
+        try:
+            threading.Thread(target=self._work, name=_NAME, daemon=True).start()
+        except RuntimeError:  # The system has no more threads, so the call waits for a busy one.
+            self._waking.release()
+            if not any(thread.name == _NAME for thread in threading.enumerate()):
+                raise
 
     def _take_idle(self) -> bool:
         try:
@@ -49,31 +79,42 @@ class _Pool:
 
     def _work(self) -> None:
         while True:
-            try:
-                self._run(*self._jobs.get(timeout=_IDLE_SECONDS))
-            except queue.Empty:
-                # If no idle mark is left, a caller has claimed this thread for a job on its way.
-                if self._take_idle():
-                    return
+            self._waking.release()
+            while self._run_next():
+                pass
+            if not self._is_woken_again():
+                return
 
-    def _run(self, call: Callable[[], Any], report: Report | None) -> None:
-        result = None
-        failure: BaseException | None = None
+    def _run_next(self) -> bool:
         try:
-            result = call()
-        except StopIteration as error:  # which asyncio cannot carry
-            failure = RuntimeError(repr(error))
-        except BaseException as error:
-            failure = error
-        self._idle.append(None)  # first, so that the caller's next job finds this thread
-        if report:
-            report(result, failure)
+            job = self._jobs.popleft()
+        except IndexError:
+            return False
+        self._wake_one()
+        job.run()
+        return True
+
+    def _is_woken_again(self) -> bool:
+        self._idle.append(None)
+        while True:
+            try:
+                self._wake_ups.get(timeout=_IDLE_SECONDS)
+            except queue.Empty:
+                # If no idle mark is left, a wake-up is on its way to this thread.
+                if self._take_idle():
+                    return False
+            else:
+                return True
 
 
 _pool = _Pool()
-submit = _pool.submit
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.reset)
+
+
+def submit(call: Callable[[], object]) -> None:
+    """Start a call that raises nothing, with the caller's context variables."""
+    _pool.start(_Job(call))
 
 
 class _Results:
@@ -83,7 +124,16 @@ class _Results:
         self._ready: deque[tuple[asyncio.Future[Any], Any, BaseException | None]] = deque()
         self._is_woken = False
 
-    def add(self, future: asyncio.Future[Any], result: Any, failure: BaseException | None) -> None:
+    def take(self, future: asyncio.Future[Any], function: Callable[..., Any], *args: Any) -> None:
+        """Make a call on this thread, and give its result to the future."""
+        result = None
+        failure: BaseException | None = None
+        try:
+            result = function(*args)
+        except StopIteration as error:  # which asyncio cannot carry
+            failure = RuntimeError(repr(error))
+        except BaseException as error:
+            failure = error
         self._ready.append((future, result, failure))
         if not self._is_woken:
             self._is_woken = True
@@ -107,15 +157,17 @@ _results: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Results] = (
 )
 
 
-async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Await a blocking call, made on a daemon thread. Cancelling does not stop the call."""
+def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Awaitable[T]:
+    """Start a blocking call on a daemon thread. Cancelling the wait does not stop the call."""
     loop = asyncio.get_running_loop()
     results = _results.get(loop)
     if results is None:
         results = _results[loop] = _Results()
     future: asyncio.Future[T] = loop.create_future()
-    submit(partial(function, *args, **kwargs), partial(results.add, future))
-    return await future
+    if kwargs:
+        function = partial(function, **kwargs)
+    _pool.start(_Job(results.take, future, function, *args))
+    return future
 
 
 def is_async(target: object) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 from uuid import uuid4
 
@@ -132,10 +132,10 @@ class Application:
             inputs.setdefault("context", private_copy(row.context))
         return inputs
 
-    async def _call(self, inputs: dict[str, Any], row: Row) -> Any:
+    def _call(self, inputs: dict[str, Any], row: Row) -> Awaitable[Any]:
         callee = self._target.callee
-        if isinstance(callee, Conversation):  # awaited here, so that a timeout ends it
-            return await callee.play(inputs, on_callers_loop=self._on_callers_loop)
+        if isinstance(callee, Conversation):  # played on this loop, so that a timeout ends it
+            return callee.play(inputs, on_callers_loop=self._on_callers_loop)
         value = inputs
         settings = {}
         review = None
@@ -147,7 +147,7 @@ class Application:
             value = next(iter(inputs.values())) if was_bare else self._adapt(inputs)
             # A graph with a checkpointer would otherwise go on with another row's conversation.
             settings["thread_id"] = str(uuid4())
-        return await self._target.call(
+        return self._target.call(
             value,
             settings,
             {},

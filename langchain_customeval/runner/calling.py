@@ -59,7 +59,7 @@ class Target:
             self._is_async = is_async(callee)
             self._takes_resources = "resources" in parameter_names(callee)[1:]
 
-    async def call(
+    def call(
         self,
         value: Any,
         settings: Mapping[str, Any],
@@ -68,7 +68,7 @@ class Target:
         on_callers_loop: bool,
         run: InThread = in_thread,
         review: Review | None = None,
-    ) -> Any:
+    ) -> Awaitable[Any]:
         """Call it with one value.
 
         Args:
@@ -79,10 +79,18 @@ class Target:
             review: Answers a graph's interrupts.
         """
         if self._graph is None:
-            return await self._call_once(settings, keywords, on_callers_loop, run, value)
+            return self._call_once(settings, keywords, on_callers_loop, run, value)
         invoke = partial(self._call_once, settings, keywords, on_callers_loop, run)
+        return self._call_graph(invoke, value, settings["thread_id"], review)
+
+    async def _call_graph(
+        self,
+        invoke: Callable[[Any], Awaitable[Any]],
+        value: Any,
+        thread: str,
+        review: Review | None,
+    ) -> Any:
         with recording() as recorder:
-            thread = settings["thread_id"]
             return await run_graph(self._graph, invoke, value, thread, recorder, review)
 
     async def _call_once(

@@ -114,18 +114,18 @@ class Runner:
                 if failure:
                     self.stopped = failure
                     return
-            scores = await self._do_with_setup(job)
-            await deliver(job.row, scores)
+            # New resources would not show what the application did to those of an earlier run.
+            if self.setup and (job.call_app or not (self.app or self.has_used_resources)):
+                await deliver(job.row, await self._do_with_setup(job, self.setup))
+            else:
+                await deliver(job.row, await self._do(job))
 
-    async def _do_with_setup(self, job: Job) -> list[Score]:
+    async def _do_with_setup(self, job: Job, setup: Setup) -> list[Score]:
         row = job.row
-        # New resources would not show what the application did to those of an earlier run.
-        if self.setup is None or (not job.call_app and (self.app or self.has_used_resources)):
-            return await self._do(job)
         stack = AsyncExitStack()
         try:
             async with self._guarded():
-                failure = await self.setup.enter(row, stack)
+                failure = await setup.enter(row, stack)
             return await (self._without_setup(job, failure) if failure else self._do(job))
         finally:
             await clean_up(stack, row)

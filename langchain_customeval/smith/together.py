@@ -66,13 +66,13 @@ def _is_quick(member: RunEvaluator) -> bool:
 def _start(call: "partial[list[EvaluationResult]]") -> Future[list[EvaluationResult]]:
     future: Future[list[EvaluationResult]] = Future()
 
-    def report(results: Any, error: BaseException | None) -> None:
-        if error is None:
-            future.set_result(results)
-        else:
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
             future.set_exception(error)
 
-    submit(call, report)
+    submit(run)
     return future
 
 
