@@ -203,6 +203,7 @@ class Redactor:
     def __init__(self) -> None:
         self._secrets: list[str] = []
         self._own_text: Callable[[], str] = str
+        self._mask = MASK
         secrets = set(_remembered)
         for name in filter(_may_hold_a_secret, os.environ):
             secrets |= _secrets_in(name, os.environ.get(name, ""))
@@ -223,6 +224,12 @@ class Redactor:
         """The same one, but it leaves a secret that is in this text, which is read on demand."""
         twin = copy(self)
         twin._own_text = cache(own_text)
+        return twin
+
+    def marking(self, mask: str) -> "Redactor":
+        """The same one, but it puts this in a secret's place."""
+        twin = copy(self)
+        twin._mask = mask
         return twin
 
     def may_mask(self, data: bytes) -> bool:
@@ -266,14 +273,14 @@ class Redactor:
             return value
         if (is_secret := _secret_test(field)) and is_secret(text := str(value)):
             self._learn(field, text)
-            return value if self._masked(text) == text else MASK
+            return value if self._masked(text) == text else self._mask
         return self.text(value) if isinstance(value, str) else value
 
     def _name(self, name: str) -> str:
         return name if len(name) < _PASSPHRASE_LENGTH else self.text(name)
 
     def _masked(self, secret: str) -> str:
-        return secret if secret in self._own_text() else MASK
+        return secret if secret in self._own_text() else self._mask
 
     def _masked_start(self, found: re.Match[str]) -> str:
         """A reason that quotes a long value cuts it short, perhaps inside a secret."""

@@ -39,6 +39,18 @@ _PARAMETERS: dict[str, Callable[[Case], Any]] = {
     "outputs": lambda case: record_for_function(case.outputs, "output"),
     "reference_outputs": lambda case: record_for_function(case.expected, "output"),
 }
+# What a parameter shows of the parts that the store may not have kept as they were.
+_STORED_PARTS: dict[str, Callable[[Case], Any]] = {
+    "input": lambda case: case.input,  # which may be a step's
+    "inputs": lambda case: case.inputs,
+    "context": lambda case: case.context,
+    "metadata": lambda case: case.metadata,
+    "case": lambda case: case,
+    "run": lambda case: case.outputs,
+    "example": lambda case: [case.expected, case.metadata],
+    "outputs": lambda case: case.outputs,
+    "reference_outputs": lambda case: case.expected,
+}
 # Resources are shared on purpose, and `stand_ins` makes its own copies.
 _NOT_COPIED = frozenset({"resources", "run", "example", "inputs", "outputs", "reference_outputs"})
 
@@ -48,9 +60,9 @@ EvaluatorLike = Evaluator | StringEvaluator | RunEvaluator | Callable[..., objec
 
 def _argument(role: str, case: Case) -> Any:
     """What the function does to it must not reach other evaluators or the store."""
-    if role in ("outputs", "case", "run"):
-        case.check_stored_outputs()
     value = _PARAMETERS[role](case)
+    if role in _STORED_PARTS:
+        case.check_stored(_STORED_PARTS[role](case))
     return value if role in _NOT_COPIED else private_copy(value)
 
 
@@ -217,7 +229,7 @@ class _ForeignRuns(_Adapted):
     requires_prediction = False
 
     def _evaluate_strings(self, *, case: Case) -> Any:
-        return self.target.evaluate_run(_argument("run", case), example_of(case))
+        return self.target.evaluate_run(_argument("run", case), _argument("example", case))
 
 
 @overload

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langsmith.schemas import Example, Run
 
 from langchain_customeval._support.caching import cached_property
+from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.copying import private_copy
 from langchain_customeval._support.records import as_record
 from langchain_customeval._support.secrets import MASK
@@ -64,7 +65,7 @@ from langchain_customeval.traces.evidence import (
     trace_of,
     with_returned_trace,
 )
-from langchain_customeval.traces.proof import PAUSED, check_whole, is_paused
+from langchain_customeval.traces.proof import PAUSED, check_whole, is_paused, masked
 from langchain_customeval.traces.runs import (
     RunFields,
     merged_runs,
@@ -105,6 +106,7 @@ class Case:
         failure: Why the runner could not finish the row, where that is no crash.
         breaches_only: Whether it is graded all the same, for what no further step could mend.
         outputs_masked: Whether a key in the outputs was masked when they were stored.
+        data_masked: The same of the reference, the given context and the metadata.
         whole: The row's own case, where this is one of its steps or turns.
 
     Example:
@@ -131,6 +133,7 @@ class Case:
     failure: Failure | None = None
     breaches_only: bool = False
     outputs_masked: bool = False
+    data_masked: bool = False
     whole: "Case | None" = None
 
     @classmethod
@@ -250,8 +253,8 @@ class Case:
             answer = self.output
         else:
             answer = final_answer(added_messages(self.given_messages, messages))
-        if self.outputs_masked and answer is not None and MASK in display_text(answer):
-            raise _masked_outputs()
+        if self.outputs_masked and answer is not None:
+            self.check_stored(display_text(answer))
         return answer
 
     @cached_property
@@ -318,7 +321,10 @@ class Case:
     def raw_reference(self) -> Any:
         """The reference before it is turned into text."""
         aside = [self.keys.context]
-        return pick(self.expected, "reference_key", self.keys.reference, self.metadata, aside)
+        value = pick(self.expected, "reference_key", self.keys.reference, self.metadata, aside)
+        if self.data_masked:
+            self.check_stored(value)
+        return value
 
     @cached_property
     def reference(self) -> str | list[str] | None:
@@ -425,15 +431,14 @@ class Case:
             returned = read_messages(("assistant", self.prediction)) or []
         return self.given_messages + returned
 
-    def check_stored_outputs(self) -> None:
-        """Refuse the raw outputs to a user's code where the store could not keep all of them."""
-        if (lost := first_opaque(self.outputs)) is not None:
+    def check_stored(self, value: Any) -> None:
+        """Refuse a part of the case, or all of it, that the store did not keep as it was."""
+        if isinstance(value, Case):
+            value = [value.outputs, value.expected, value.given_context, value.metadata]
+        if (lost := first_opaque(value)) is not None:
             raise unknown_shape(f"the output's {lost.type_name}, which could not be stored")
-        if self.outputs_masked:
-            try:
-                self.prediction  # noqa: B018
-            except EvaluationError:  # So what was masked may have been the answer.
-                raise _masked_outputs() from None
+        if (self.outputs_masked or self.data_masked) and MASK.encode() in dumps(value):
+            raise masked()
 
     # What the application did
 
@@ -477,11 +482,3 @@ class Case:
 def _as_one_field(value: Any, name: str) -> Any:
     """Mark a dict that was passed as one value, so that its fields are not taken for choices."""
     return {name: value} if isinstance(value, dict) else value
-
-
-def _masked_outputs() -> EvaluationError:
-    return EvaluationError(
-        ErrorKind.INVALID_INPUT,
-        "A key was masked in the stored output, as it was not known to be in the answer. Run the "
-        "application again, with an evaluator whose prediction_key= names the answer.",
-    )

@@ -339,8 +339,8 @@ class Grader:
         arguments = read_arguments(self._argument_plan, case, self.evaluation_name)
         if self._is_builtin:
             return arguments
-        if "case" in arguments:
-            case.check_stored_outputs()
+        for name in arguments.keys() & {"case", "context", "input"}:
+            case.check_stored(arguments[name])
         # What a user's code does to its arguments must not reach other evaluators or the store.
         return private_copy(arguments)
 

@@ -25,6 +25,7 @@ RECORD_FIELDS = (
     "simulator_usage",
     "failure",
     "outputs_masked",
+    "data_masked",
 )
 """The fields that are stored together, as one record."""
 NOT_EVALUATED = Failure(ErrorKind.NOT_EVALUATED, "No evaluator gave this row a result.")
@@ -59,6 +60,7 @@ class Row:
         failure: Why it could not be finished, where that is no crash: its set-up or its simulated
             user failed, or its graph is paused.
         outputs_masked: True if a key in the outputs was masked when they were stored.
+        data_masked: The same of the reference, the context and the metadata.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -90,6 +92,7 @@ class Row:
     labels: Mapping[str, float] = field(default_factory=dict)
     failure: Failure | None = None
     outputs_masked: bool | None = None
+    data_masked: bool | None = None
 
     def record(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
         """The `RECORD_FIELDS` that are not None, each as `encode` gives it."""
@@ -126,6 +129,7 @@ class Row:
             recorded_usage=self.app_usage,
             failure=self.failure,
             outputs_masked=bool(self.outputs_masked),
+            data_masked=bool(self.data_masked),
         )
 
     @property
@@ -175,7 +179,9 @@ class Row:
         """
         case = self.case()
         case.keys = keys
-        case.outputs_masked = False  # A masked answer can be shown, if not graded.
+        # What was masked can be shown, if not graded.
+        case.outputs_masked = False
+        case.data_masked = False
         records = {"input": self.inputs, "prediction": self.outputs, "reference": self.expected}
         texts = {}
         for name in (*records, "context"):

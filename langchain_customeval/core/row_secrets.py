@@ -10,9 +10,12 @@ from typing import Any
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.fields import FieldKeys
+from langchain_customeval.core.fields import WHOLE, FieldKeys
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.text import strings_in
+
+_MASK_FOR_A_JUDGE = "[redacted for the grader: a real secret stood here]"
+"""A plain mask would look like the application's own, and pass a question about leaks."""
 
 
 def own_text(case: Case, readings: Iterable[FieldKeys] = ()) -> str:
@@ -22,10 +25,20 @@ def own_text(case: Case, readings: Iterable[FieldKeys] = ()) -> str:
         readings: The fields that evaluators name, each of which may have another answer.
     """
     texts = list(strings_in(_plain(case.inputs), names=True))
-    for one in (case, *map(case.with_keys, readings)):
+    for one in map(_narrowed, (case, *map(case.with_keys, readings))):
         with suppress(EvaluationError):  # No field is known to be the answer.
             texts += [one.prediction, one.strings()]
     return "\n".join(texts)
+
+
+def _narrowed(case: Case) -> Case:
+    """An evaluator that reads all of a graph's state does not make all of it the answer."""
+    if case.keys.prediction == WHOLE:
+        plain = replace(case, keys=case.keys._replace(prediction=None))
+        with suppress(EvaluationError):
+            if plain.answer is not None:
+                return plain
+    return case
 
 
 def redactor_of(case: Case) -> Redactor:
@@ -75,4 +88,4 @@ def grading_row(case: Case, keys: FieldKeys) -> Iterator[Case]:
 def outgoing_redactor() -> Redactor:
     """For the texts that are about to be sent to a model."""
     graded = _graded.get()
-    return graded.redactor if graded else Redactor()
+    return (graded.redactor if graded else Redactor()).marking(_MASK_FOR_A_JUDGE)

@@ -27,6 +27,7 @@ class Budget:
     Attributes:
         costliest_row, costliest_call: Of the calls that evaluators make by themselves, whose length
             cannot be limited. For those, as much is held as the costliest so far has cost.
+        has_unreported_call: Whether one of those reported no tokens.
     """
 
     def __init__(self, limit: float) -> None:
@@ -34,6 +35,7 @@ class Budget:
         self.spent = 0.0
         self.costliest_row: dict[Hashable, float | None] = {}
         self.costliest_call = 0.0
+        self.has_unreported_call = False
         self._cause: str | None = None
         self._held = 0.0
         self._reserved = 0.0
@@ -91,6 +93,11 @@ class Budget:
 
     def exhausted(self) -> EvaluationError:
         message = self._cause or f"Another request could pass max_cost: ${self.spent:.4g} is spent."
+        if self.has_unreported_call and not self._cause:
+            message += (
+                " A call that reported no tokens counts as the most that it could cost. Give the "
+                "evaluator's model max_tokens=, and stream_usage=True if it streams."
+            )
         return EvaluationError(ErrorKind.BUDGET, message)
 
     def _grant(self) -> None:

@@ -133,6 +133,8 @@ def _statuses(causes: list[BaseException], fields: list[tuple[str, Any]]) -> lis
 
 
 def _http_statuses(causes: list[BaseException]) -> list[int]:
+    # aiohttp gives the status 400 to a response that it cannot parse, such as one that was cut.
+    causes = [cause for cause in causes if not type(cause).__module__.startswith("aiohttp.")]
     holders = [holder for cause in causes for holder in (cause, getattr(cause, "response", None))]
     found = [
         getattr(holder, name, None) for holder in holders for name in ("status_code", "status")

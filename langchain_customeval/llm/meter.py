@@ -140,6 +140,7 @@ class _Meter(BaseCallbackHandler):
                 self._budget.end(_unknown_price(call.model))
                 self.refusal = self._budget.exhausted()
                 return
+            self._budget.has_unreported_call |= bool(usage.unreported)
             covered = min(usage.cost, self._held)
             self._held -= covered
             self.cost += usage.cost

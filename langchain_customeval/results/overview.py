@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from langchain_customeval.core.metric import Metric
+from langchain_customeval.failures import EvaluationError
 from langchain_customeval.results import export
 from langchain_customeval.results.classification import Classes
 from langchain_customeval.results.grid import Grid
@@ -66,7 +68,8 @@ def _summarise(experiment: StoredExperiment) -> dict[str, Any]:
 def _classes(grid: Grid) -> Iterator[tuple[str, dict[str, Any]]]:
     for key, metric in grid.metrics.items():
         if metric.has_classes and grid.column(key).scored.any():
-            yield key, Classes(grid, key).report().to_dict()
+            with suppress(EvaluationError):  # Every label was masked as it was stored.
+                yield key, Classes(grid, key).report().to_dict()
 
 
 def _dataset_name(experiment: StoredExperiment) -> str:

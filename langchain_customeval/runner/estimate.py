@@ -26,6 +26,7 @@ class Estimate(Usage):
         input_tokens: A rough guess at the tokens of their prompts.
         output_tokens: A rough guess at the tokens of their replies.
         cost: What those would cost in US dollars. None if a model's price is not known.
+        unreported: Always 0, as nothing is sent.
         rows: How many rows the run has.
         at_most: Whether the run may stop early, and so need less.
         unpriced: The keys of evaluators that run your own code. Any model that it calls is left

@@ -12,6 +12,7 @@ from langchain_customeval._support.records import listed
 from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.spec import describe, shortened
+from langchain_customeval.core.spec_changes import unknown_parts
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.names import normalised_name
@@ -153,8 +154,18 @@ class Plan:
         if isinstance(self.data, Dataset):
             return self.data.rows(self.repeats, with_outputs=not self.has_app)
         if not self.has_app:
-            return (replace(row, scores={}) for row in self.data.rows())
+            unchanged = self._unchanged_keys(self.data)
+            return (_to_grade_again(row, unchanged) for row in self.data.rows())
         return map(_to_run_again, self.data.rows(traces=False))
+
+    def _unchanged_keys(self, source: Experiment) -> set[str]:
+        """The keys whose evaluators are known to be those that graded `source`."""
+        stored = {one.key: one.spec for one in source.store.results.metrics(source.project)}
+        return {
+            metric.key
+            for metric in self.evaluators.metrics
+            if metric.spec == stored.get(metric.key) and not any(unknown_parts(metric.spec))
+        }
 
     @cached_property
     def _described(self) -> RunPlan:
@@ -277,6 +288,14 @@ class Plan:
                     yield job
                 elif on_skip is not None:
                     on_skip()
+
+
+def _to_grade_again(row: Row, unchanged: set[str]) -> Row:
+    """A masked row keeps the scores of unchanged evaluators, which may not be able to grade it."""
+    if not (row.outputs_masked or row.data_masked or (row.recording and row.recording.masked)):
+        return replace(row, scores={})
+    kept = [score for score in row.scores.values() if score.key in unchanged and not score.error]
+    return replace(row, scores={score.key: replace(score, calls=()) for score in kept})
 
 
 def _to_run_again(row: Row) -> Row:

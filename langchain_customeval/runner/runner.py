@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -167,6 +167,8 @@ class Runner:
                 score.trace_id = str(step.run_id)
         else:
             scores = await evaluators.agrade(row.case(), timeout=self.evaluator_timeout)
+        if row.scores and not job.call_app:
+            scores = [_unless_known(score, row.scores.get(score.key)) for score in scores]
         row.scores |= {score.key: score for score in scores}
         self.stopped = self.stopped or first_fatal(score.error for score in scores)
         return scores
@@ -213,3 +215,11 @@ class Runner:
             root.end(outputs=row.outputs, error=row.error)
         row.run_id = str(root.id)
         recorder.adopt(cast(Run, root), with_root=False)
+
+
+def _unless_known(score: Score, earlier: Score | None) -> Score:
+    """The evaluator's earlier score stands where the stored row no longer has the evidence."""
+    lacks_evidence = score.error is not None and score.error.kind is ErrorKind.NO_EVIDENCE
+    if lacks_evidence and earlier is not None and earlier.error is None:
+        return replace(earlier, calls=score.calls)
+    return score

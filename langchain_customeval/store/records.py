@@ -98,6 +98,8 @@ def _without_secrets(
     masked, notes = redactor.json([record | {"inputs": None}, notes])
     if masked.get("outputs") != record.get("outputs"):
         masked["outputs_masked"] = True
+    if any(masked.get(name) != record.get(name) for name in ("expected", "context", "metadata")):
+        masked["data_masked"] = True
     masked["inputs"] = record.get("inputs")
     return dumps(masked), dumps(notes)
 

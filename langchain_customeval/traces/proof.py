@@ -107,10 +107,11 @@ def no_loop() -> EvaluationError:
     )
 
 
-def masked_trace() -> EvaluationError:
+def masked() -> EvaluationError:
     return _no_evidence(
-        "A key was masked in the stored steps, so they are not as they were. Run the "
-        "application again to grade them."
+        "A key was masked when the row was stored, so what this check reads is not as it was. Run "
+        "the application again on the data. If the key was in the answer, name the answer with "
+        "prediction_key=."
     )
 
 
@@ -119,7 +120,7 @@ def check_whole(trace: Trace) -> None:
     if found := gap(trace):
         raise found
     if trace.masked:
-        raise masked_trace()
+        raise masked()
 
 
 def _no_evidence(message: str) -> EvaluationError:

@@ -12,12 +12,12 @@ from langchain_core.tracers.langchain import LangChainTracer
 from langsmith.schemas import Run
 
 from langchain_customeval._support.compat.langchain import (
-    context_tracer,
     open_run,
     tool_handled_an_error,
 )
 from langchain_customeval._support.compat.langsmith import NO_CLIENT
 from langchain_customeval._support.copying import container_copy
+from langchain_customeval.traces.callbacks import current_recorder
 
 
 class RunCapture(BaseCallbackHandler):
@@ -99,8 +99,8 @@ class RunCapture(BaseCallbackHandler):
             if self._handled_errors:
                 self._mark_handled_errors(self.run)
             # @traceable calls went to this tree, and so not to a run of `evaluate` around it.
-            if adopt := getattr(context_tracer.get(), "adopt", None):
-                adopt(self.run)
+            if recorder := current_recorder():
+                recorder.adopt(self.run)
         if self._on_end:
             self._on_end(self, outputs, error)
 

@@ -27,8 +27,9 @@ from langchain_customeval.failures import (
     InputError,
     first_fatal,
 )
+from langchain_customeval.messages.text import as_messages, transcript
 from langchain_customeval.traces.messages import steps_from_messages
-from langchain_customeval.traces.proof import gap, masked_trace
+from langchain_customeval.traces.proof import gap
 from langchain_customeval.traces.trace import KINDS, Kind, Trace
 
 Reduce = Literal["worst", "mean"]
@@ -204,13 +205,13 @@ class EachStepEvaluator(_Each):
         unseen = gap(trace, kinds, lambda stray: self.step_name in (None, stray.name))
         if unseen and not case.breaches_only:
             raise unseen
-        if trace.masked:
-            raise masked_trace()
         parts = {}
         for place, step in enumerate(trace.steps):
             graded = getattr(step, self.read)
             if graded is None and (step.kind, self.read) == ("tool", "outputs"):
                 graded = step.error  # which is what the model is told
+            if (step.kind, self.read) == ("model", "inputs") and (sent := as_messages(graded)):
+                graded = transcript(sent)  # which has no answer to pick
             is_chosen = self.kind in (None, step.kind) and self.step_name in (None, step.name)
             if is_chosen and graded is not None:
                 parts[place] = Case(
@@ -221,7 +222,9 @@ class EachStepEvaluator(_Each):
                     metadata=case.metadata,
                     latency=step.latency,
                     repeat=case.repeat,
-                    recording=Trace([replace(step, parent=None)]),
+                    recording=Trace([replace(step, parent=None)], masked=trace.masked),
+                    outputs_masked=trace.masked or case.outputs_masked,
+                    data_masked=case.data_masked,
                 )
         return parts
 
@@ -284,7 +287,11 @@ class EachTurnEvaluator(_Each):
                 given_context=case.documents,
                 metadata=case.metadata,
                 repeat=case.repeat,
-                recording=Trace(steps_from_messages(messages[start:end])),
+                recording=Trace(
+                    steps_from_messages(messages[start:end]), masked=case.outputs_masked
+                ),
+                outputs_masked=case.outputs_masked,
+                data_masked=case.data_masked,
             )
         return parts
 

@@ -13,7 +13,7 @@ from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.calls import ToolCall, parse_json
 from langchain_customeval.messages.text import excerpt, same_json, to_json
 from langchain_customeval.text.normalize import fold
-from langchain_customeval.traces.proof import masked_trace
+from langchain_customeval.traces.proof import masked
 
 Arguments = Literal["exact", "partial", "ignore"]
 Comparison = Literal["exact", "partial", "ignore", "ignore_case", "ignore_order"]
@@ -62,7 +62,7 @@ class CallMatcher:
                 "arguments='ignore'.",
             )
         if MASK in to_json(made.args):
-            raise masked_trace()
+            raise masked()
         if callable(matcher):
             return bool(matcher(made.args, wanted.args))
         if not (isinstance(made.args, Mapping) and isinstance(wanted.args, Mapping)):

@@ -30,7 +30,7 @@ from langchain_customeval.evaluators.heuristics.schema_validator import SchemaVa
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.calls import ToolCall
 from langchain_customeval.messages.text import as_data, to_json
-from langchain_customeval.traces.proof import masked_trace
+from langchain_customeval.traces.proof import masked
 
 _MOST_SHOWN = 5
 
@@ -186,7 +186,7 @@ class StepsEvaluator(KeepsBreaches, Heuristic):
             return None
         text = to_json(call.args)
         if MASK in text:
-            raise masked_trace()
+            raise masked()
         return next(self._validators[call.name].problems(json.loads(text)), None)
 
 

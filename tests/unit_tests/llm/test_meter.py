@@ -4,6 +4,7 @@ import json
 import random
 import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from langchain_classic.evaluation import load_evaluator
@@ -165,3 +166,21 @@ def test_a_403_about_one_conversation_leaves_only_that_row_unscored(endpoint):
     experiment = ce.evaluate(None, ROWS[:5], [ce.RelevanceEvaluator(model_on(server))])
     assert experiment.summary()["scored_relevance"].reasons == {"refusal": 1}
     assert experiment.stopped is None
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_connection_that_breaks_inside_a_reply_may_be_billed(waits, streaming):
+    requests = []
+
+    class Breaking(BaseHTTPRequestHandler):
+        def do_POST(self):
+            requests.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 500\r\n\r\n{")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Breaking) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        model = ChatOpenAI(model="gpt-4o", base_url=url, api_key="none", streaming=streaming)
+        experiment = ce.evaluate(None, ROWS[:1], [ce.RelevanceEvaluator(model)])
+        server.shutdown()
+    assert experiment.usage.unreported == len(requests) == 3

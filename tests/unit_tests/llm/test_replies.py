@@ -142,11 +142,11 @@ def test_an_answer_that_cannot_be_read_counts_against_max_cost(endpoint, name, b
     assert "answered in a form that cannot be read" in judge.invoke(ROW)["error"]["message"]
 
 
-def test_an_error_inside_a_success_is_not_billed(endpoint):
+def test_an_error_inside_a_success_may_be_billed(endpoint):
     server = endpoint(in_turn({"error": "Unexpected endpoint"}))
     result = judge_of(server).invoke(ROW)
     assert "Unexpected endpoint" in result["error"]["message"]
-    assert result["usage"]["requests"] == 0
+    assert result["usage"]["unreported"] == 1
 
 
 def streamed(request):

@@ -231,7 +231,7 @@ def test_keys_stay_out_of_stored_steps(monkeypatch):
     assert "hf_hub_download" in json.dumps([step.name for step in row.trace.steps])
 
 
-def test_a_masked_key_leaves_a_regrade_unscored_and_never_flips_it():
+def test_a_masked_key_keeps_a_score_in_a_regrade_and_leaves_a_new_check_unscored():
     def keeps_the_key(trace):
         return "sk-" not in str(trace.steps[0].inputs)
 
@@ -239,7 +239,9 @@ def test_a_masked_key_leaves_a_regrade_unscored_and_never_flips_it():
     checks = [ce.ToolCallEvaluator([{"name": "pay", "args": {"account": key}}]), keeps_the_key]
     live = ce.evaluate(lambda _: pay.invoke(key) and "Done.", [{"input": "q"}], checks)
     assert outcomes(next(live.rows()))["keeps_the_key"] == 0
-    assert set(outcomes(next(ce.evaluate(None, live, checks).rows())).values()) == {"no_evidence"}
+    assert outcomes(next(ce.evaluate(None, live, checks).rows())) == outcomes(next(live.rows()))
+    new = [ce.as_evaluator(check, key=f"new_{index}") for index, check in enumerate(checks)]
+    assert set(outcomes(next(ce.evaluate(None, live, new).rows())).values()) == {"no_evidence"}
 
 
 def test_a_trace_block_is_a_step_and_a_tracer_of_the_applications_sends_nothing(client):
