@@ -54,7 +54,6 @@ from .evaluators.heuristics.limits import TokenLimitEvaluator as TokenLimitEvalu
 from .evaluators.heuristics.matching import ExactMatchEvaluator as ExactMatchEvaluator
 from .evaluators.heuristics.matching import LengthEvaluator as LengthEvaluator
 from .evaluators.heuristics.matching import RegexEvaluator as RegexEvaluator
-from .evaluators.heuristics.numeric import NumericEvaluator as NumericEvaluator
 from .evaluators.heuristics.overlap import BleuEvaluator as BleuEvaluator
 from .evaluators.heuristics.overlap import ChrfEvaluator as ChrfEvaluator
 from .evaluators.heuristics.overlap import EditSimilarityEvaluator as EditSimilarityEvaluator
@@ -85,6 +84,7 @@ from .evaluators.local.perplexity import PerplexityEvaluator as PerplexityEvalua
 from .evaluators.local.similarity import LocalEmbeddings as LocalEmbeddings
 from .evaluators.local.similarity import SimilarityEvaluator as SimilarityEvaluator
 from .evaluators.local.toxicity import ToxicityEvaluator as ToxicityEvaluator
+from .evaluators.numeric.evaluator import NumericEvaluator as NumericEvaluator
 from .failures import ErrorKind as ErrorKind
 from .failures import EvaluationError as EvaluationError
 from .failures import Failure as Failure

@@ -1,26 +1,10 @@
 """Making texts equal that differ only in how they are encoded or typeset."""
 
+import re
 import unicodedata
 
 import regex
 
-SCALE_WORDS = {
-    "hundred": 10**2,
-    "thousand": 10**3,
-    "lakh": 10**5,
-    "million": 10**6,
-    "crore": 10**7,
-    "billion": 10**9,
-    "trillion": 10**12,
-    "quadrillion": 10**15,
-    "百": 10**2,
-    "千": 10**3,
-    "万": 10**4,
-    "萬": 10**4,
-    "亿": 10**8,
-    "億": 10**8,
-}
-"""Words that multiply the number before them."""
 _DASHES = dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2212"), "-")
 _SUPERSCRIPT = regex.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
 
@@ -40,14 +24,18 @@ _MEANINGFUL = regex.compile(
     r"|\ufe0f(?=\u20e3)"
     r"|(?<=\U0001f3f4[\U000e0020-\U000e007e]{0,6})[\U000e0020-\U000e007f]"
 )
-
-NAME_STAR = "\u2217"
-"""The asterisk operator, which is neither punctuation nor Markdown."""
-_STAR_OF_NAME = regex.compile(r"(?<=(?<![\w'’])[A-Za-z])\*++(?![\w(])")
-_STARS = regex.compile(
-    r"(?P<escaped>(?<=\b[A-Za-z])\\\*)|(?P<opens>(?<![^\s(\[\"'“])\*++(?=\S))"
-    r"|(?P<closes>(?<=\S)\*++)|\*++"
+# An opening mark stands before a word, and the same mark closes after one.
+_EMPHASIS = re.compile(
+    r"(?<![\w*)])(\*{1,3}|_{1,3}|`|~~)(?=[^\s*])(.{1,300}?)(?<=\S)\1(?![\w*])", re.ASCII
 )
+MARKUP = ("*", "_", "`", "~")
+# "[2]" after a word or opening a line, but not as a value: "it returns [2]".
+_CITATION = regex.compile(
+    r"(?<=[\w.,;%)\]\"”*] ?)(?<!\b(?:is|are|be|returns?|equals) |\\sqrt)"
+    r"\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*+\]|^\[\^?\d{1,3}\](?=:? \w)",
+    regex.MULTILINE,
+)
+_LIST_MARK = re.compile(r"^[ \t#>*]*+\(?\d{1,3}[.)](?=\**+ ++\S)", re.MULTILINE)
 
 
 def well_formed(text: str) -> str:
@@ -94,31 +82,22 @@ def _keep_if_meaningful(invisible: regex.Match[str]) -> str:
     return invisible[0] if _MEANINGFUL.match(invisible.string, invisible.start()) else ""
 
 
-def starred_names(text: str) -> str:
-    """Write the star of a name such as A* as `NAME_STAR`, to tell it from Markdown's emphasis."""
-    if "*" not in text:
+def without_emphasis(text: str) -> str:
+    """Remove Markdown's pairs of marks, and keep a lone one.
+
+    >>> without_emphasis("**A* search** for `snake_case`")
+    'A* search for snake_case'
+    """
+    if not any(mark in text for mark in MARKUP):
         return text
-    return "\n".join(map(_starred_names_in_line, text.split("\n")))
+    for _ in MARKUP:  # One pair may stand inside another.
+        text = _EMPHASIS.sub(r"\2", text)
+    return text.replace("\\*", "*")
 
 
-def _starred_names_in_line(line: str) -> str:
-    pieces = []
-    position = 0
-    open_stars = 0
-    for run in _STARS.finditer(line):
-        stars = run[0]
-        if run["escaped"]:
-            stars = NAME_STAR
-        elif run["opens"]:
-            open_stars += len(stars)
-        elif run["closes"]:
-            spare_stars = len(stars)
-            # A run too short to close the emphasis stands inside it, as in "**A* search**".
-            if spare_stars >= open_stars:
-                spare_stars -= open_stars
-                open_stars = 0
-            if spare_stars == 1 and _STAR_OF_NAME.match(line, run.start()):
-                stars = NAME_STAR + stars[1:]
-        pieces += [line[position : run.start()], stars]
-        position = run.end()
-    return "".join(pieces) + line[position:]
+def without_numbering(text: str) -> str:
+    """Remove the numbers of citations and of a list's items."""
+    # One line that opens with "2." may be the answer 2.
+    if len(_LIST_MARK.findall(text)) > 1:
+        text = _LIST_MARK.sub("", text)
+    return _CITATION.sub(" ", text) if "[" in text else text

@@ -11,8 +11,9 @@ from langchain_customeval.text.normalize import (
     fold,
     plain_dashes,
     plain_powers,
-    starred_names,
+    without_emphasis,
 )
+from langchain_customeval.text.numbers import DIGITS, SIGN, without_thousands_marks
 from langchain_customeval.text.unspaced import UNSPACED_LETTER, space_characters
 
 _CHINESE_OR_JAPANESE = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
@@ -21,7 +22,7 @@ _ROUGE_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _FITTED_WORD = re.compile(r"\w+")
 _QUOTED_WORD = regex.compile(
-    r"(?V1)(?:(?<!\w)-)?\d+(?:[.,:]\d+)*"  # a number with its sign
+    rf"(?V1)(?:{SIGN})?{DIGITS}"
     rf"|{UNSPACED_LETTER}\p{{M}}*"
     rf"|[\w--[\d_{UNSPACED_LETTER}]]+[+#]*"  # a word, or a name such as C++
     r"|[%\p{Sc}]"
@@ -46,25 +47,19 @@ _ARTICLE_A = regex.compile(
 )
 _COMPARISONS = {"!=": "≠", "<>": "≠", "=/=": "≠", "<=": "≤", ">=": "≥"}
 _COMPARISON = regex.compile(rf"(?<=[\w)] ?)(?:{'|'.join(_COMPARISONS)})(?!/?[a-z]+>)")
-_THOUSANDS = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}+(?:,\d{3})++(?!,?\d)")
-_PART_OF_NUMBER = (
-    r"(?<=\d)[-+*/.,:^\u2044]++(?=\d)|(?<=\de)-(?=\d)"  # 3.5, 1/2, 1e-3
-    r"|(?<![a-z\d.])\.(?=\d)"  # .5
-    r"|(?<![\p{Latin}\d)-])-(?=\p{Sc}?\.?\d)"  # -5, -$5
-    r"|(?<![\w>-])[<>](?= ?-?\d)"  # <5
-)
 _PART_OF_NAME = (
-    r"(?<=\p{L})[+#]++|(?<=\d)\++"  # C++, C#, 18+
+    r"(?<=\p{L})[+#]++|(?<=\d)\++|(?<=(?<![\w'’])[a-z])\*(?![\w(])"  # C++, C#, 18+, A*
     # O-. After a longer word, or before "and", a hyphen is punctuation: "pre- and post-war".
     r"|(?<=(?<![a-z])[a-z]{1,3}\d{0,2})-(?![\w-]| (?:and|or|to) )"
     r"|(?<=\b[a-z]{1,2} )[-+](?=\.?\Z)"  # AB +
 )
 _OPERATOR = (
+    r"(?<=\d)[-+*/.,:^\u2044]++(?=\d)|(?<=\de)-(?=\d)|(?<![\w>-])[<>](?= ?-?\d)|"  # 1/2, 1e-3, <5
     r"(?<=\w )[<>](?= \w)|(?<=(?<![\w<'’/])[a-z])[<>](?=[a-z]\b(?!>))"  # x < y, but no HTML tag
     r"|(?<=(?<![\w'’])[a-z] )[-+*/^](?= (?:[a-z]\b|\d))"  # x + y
 )
 _PUNCTUATION = regex.compile(
-    rf"(?P<kept>{_PART_OF_NUMBER}|{_PART_OF_NAME}|{_OPERATOR})"
+    rf"(?P<kept>{SIGN}|{DIGITS}|{_PART_OF_NAME}|{_OPERATOR})"
     rf"|[\p{{P}}{regex.escape(string.punctuation)}]"
 )
 
@@ -89,10 +84,9 @@ def squad_words(text: str) -> list[str]:
     >>> squad_words("The U.S. has -1,200 C++ jobs.")
     ['us', 'has', '-1200', 'c++', 'jobs']
     """
-    text = starred_names(plain_dashes(fold(plain_powers(text))))
+    text = without_thousands_marks(without_emphasis(plain_dashes(fold(plain_powers(text)))))
     text = _COMPARISON.sub(lambda found: _COMPARISONS[found[0]], text)
     text = _ARTICLE_A.sub("", text)
-    text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), text)
     text = _PUNCTUATION.sub(lambda found: found["kept"] or "", text)
     return [word for word in counted_words(text) if word not in _ARTICLES]
 

@@ -41,16 +41,10 @@ from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
 from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.text import as_text, excerpt
-from langchain_customeval.text.normalize import fold
+from langchain_customeval.text.numbers import NumberSpans, with_bare_digits
 from langchain_customeval.traces.proof import matches
 
 _CALLS_COLUMN = "expected_calls"
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")  # the comma in "1,000"
-_EMPTY_DECIMALS = re.compile(r"(?<=\d)\.0+\b")  # the ".00" in "5.00"
-# No letter, digit, decimal point or minus sign may come before: "A4", "14", "1.4", " -4".
-_WORD_START = r"(?<![a-z\d])(?<![\d\s]\.)(?<!\s-)"
-# No letter, digit or decimals may follow: "4A", "41", "4.5".
-_WORD_END = r"(?![a-z\d]|\.\d)"
 
 
 class OutcomeEvaluator(KeepsBreaches, Heuristic):
@@ -291,15 +285,16 @@ def _required(case: Case, key: str) -> list[str]:
 
 def _normalized(text: str) -> str:
     """So that "1,000.00" is "1000", in any letter case, spacing and emphasis."""
-    text = _EMPTY_DECIMALS.sub("", _THOUSANDS.sub("", fold(text).replace("*", "")))
-    return " ".join(text.split())
+    return " ".join(with_bare_digits(fold(text).replace("*", "")).split())
 
 
 def _is_in(part: str, text: str) -> bool:
     """As whole words and numbers: "4" is not in "14", "4.5" or "A4"."""
-    before = _WORD_START if part[:1].isalnum() else ""
-    after = _WORD_END if part[-1:].isalnum() else ""
-    return bool(re.search(before + re.escape(part) + after, f" {text}"))
+    before = "(?<![a-z0-9])" if part[:1].isalnum() else ""
+    after = "(?![a-z0-9])" if part[-1:].isalnum() else ""
+    numbers = NumberSpans(text, digits_only=True)
+    places = re.finditer(before + re.escape(part) + after, text)
+    return any(not numbers.are_cut_by(*place.span()) for place in places)
 
 
 def _as_json(made: CallMade) -> dict[str, Any]:

@@ -1,21 +1,53 @@
 """Grading the answer to a multiple-choice question."""
 
+import re
+import unicodedata
 from typing import Any, Unpack
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
-from langchain_customeval.evaluators.heuristics.picks import PickReader
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+
+# Each wrapper is removed or respelled once, so that the patterns need know none of them.
+_UNWRAPPING = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\}(?:[\s$,]|and|or){1,12}\\boxed\{", ", "),
+        (r"(?i)<(?:final_?)?(?:answer|choice|option)>|\\(?:boxed|fbox)", "\nAnswer: "),
+        (r"(?i)\"(?:\w+_)?(?:answer|choice|option|letter)\" ?:", "\nAnswer: "),
+        (r"(?:答案(?:应该)?[是为為]?|[故应]选|选择|正解は|答えは|정답은?):?", " answer: "),
+        (r"</[A-Za-z_]{1,20}>|。", "\n"),
+        (r"<[A-Za-z_]{2,20}>|\\(?:text[a-z]{0,6}|math[a-z]{2}|left|right)\b|\\[()\[\],; ]", ""),
+        (r"[*_`$\"“”「」«»{}]|(?<!\w)['‘]|['’](?!\w)", ""),
+        (r"[\[【<]{1,2}", "("),
+        (r"[\]】>]{1,2}", ")"),
+        (r"、|[和或与]", ", "),
+        (r"[ \t]++", " "),
+        (r" ?\n\s*+", "\n"),
+    )
+]
+_OPTION = r"(?:(?i:option|choice|letter|statement):? )?"
+_MARKER = (
+    r"(?i:(?<!wrong )(?<!incorrect )(?:answer|respuesta(?: correcta)?|réponse|antwort"
+    r"|(?:correct|right|best|true|most \w{1,20}|my|final) (?:option|choice|statement|one|response))"
+    r"(?: is| would be| must be| should be| es| est| ist)?(?: ?[:=]| -)?"
+    r"|I(?: would|'d| will|'ll)? (?:choose|pick|select)|go with)(?:\s{1,4}|(?<=[:=])|(?=\())"
+)
+_JOIN = r"(?:,? (?:or|and|and/or)(?: maybe| possibly| perhaps| also)? | ?[,/&+;] ?)"
+_RETRACTS = re.compile(r"(?i)\b(?:actually|wait|sorry|I meant?|second thought|leaves)\b")
+_REJECTS = re.compile(r"[^\n]{0,200}\b(?:so|\. (?:It|This|That)) (?:\w+ )?is (?:wrong|incorrect|not)\b")
+_ABBREVIATED = re.compile(r"\. ?(?P<word>[^\W\d]+)")
 
 
 class MultipleChoiceEvaluator(Heuristic):
     """Passes when the prediction picks the reference's letter, and no other.
 
-    The pick is the last stated answer ("The answer is B"), or else a letter that opens or ends the
-    prediction ("B", "(b)", "B. Lima"). Markdown, LaTeX, quotes, JSON and tags around it do not
-    matter. A prediction with no clear pick is wrong. An initial is no pick: "E. coli", or
-    "C. Darwin" where the input lists Darwin as another option than C.
+    The pick is the last marked letter ("The answer is B", "B is correct"), or else one that is
+    alone on the last line or opens the prediction ("(b)", "B. Lima"). Markdown, LaTeX, quotes, JSON
+    and tags around it do not matter. Several letters ("B or C") fail, as does a prediction that
+    never names the reference's. Any other is unscored, such as one that may change its mind, or
+    whose letter may be an initial: "E. coli", unless the input lists that option.
 
     The feedback key is `multiple_choice`.
 
@@ -34,26 +66,95 @@ class MultipleChoiceEvaluator(Heuristic):
 
     evaluation_name = "multiple_choice"
     requires_reference = True
-    version = 4
+    version = 5
 
     def __init__(self, letters: str = "ABCDEFGHIJ", **options: Unpack[Options]) -> None:
         super().__init__(**options)
         if not (letters.isalnum() and len(letters) > 1):
             raise InputError("letters must name the options, such as 'ABCD'.")
         self.letters = letters.upper()
-        self._reader = PickReader(self.letters)
+        self._capital = re.compile(rf"(?<![A-Za-z\d'’])[{self.letters}](?![A-Za-z\d'’])")
+        self._patterns = _pick_patterns(self.letters)
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
-        expected = [letter for letter in map(self._reader.pick, case.references) if letter]
+        picks = (self._pick(_unwrapped(reference)) for reference in case.references)
+        expected = [pick["letter"].upper() for pick in picks if pick and not pick["second"]]
         if not expected:
             message = (
                 f"The reference must be one of the letters {self.letters}. Set letters= for others."
             )
             raise EvaluationError(ErrorKind.INVALID_INPUT, message)
-        question = question_of(case)
+        text = _unwrapped(case.unescaped)
         # In JSON, a field's name may mark the answer. Else it is sought in the values alone.
-        pick = self._reader.pick(case.unescaped, question)
-        if pick is None:
-            pick = self._reader.pick(case.strings(), question)
-        reasoning = f"Picked {pick or 'no single option'}, expected {' or '.join(expected)}."
-        return {"score": pick in expected, "reasoning": reasoning}
+        pick = self._pick(text) or self._pick(_unwrapped(case.strings()))
+        is_clear = pick and (pick["second"] or not self._is_in_doubt(pick, question_of(case)))
+        letter = pick["letter"].upper() if pick else ""
+        if not is_clear and {letter, *self._capital.findall(text)}.intersection(expected):
+            message = (
+                f"The prediction names {' or '.join(expected)}, but may not pick it. "
+                "Ask for the letter alone after 'Answer:', or use a judge."
+            )
+            raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+        picked = letter if pick and is_clear and not pick["second"] else "no single option"
+        reasoning = f"Picked {picked}, expected {' or '.join(expected)}."
+        return {"score": picked in expected, "reasoning": reasoning}
+
+    def _pick(self, text: str) -> re.Match[str] | None:
+        for pattern in self._patterns:
+            if picks := list(pattern.finditer(text)):
+                return picks[-1]
+        return None
+
+    def _is_in_doubt(self, pick: re.Match[str], question: str) -> bool:
+        """Whether what follows the letter adds another, takes it back, or makes it an initial."""
+        rest = pick.string[pick.end("letter") :]
+        other = rf"{_OPTION}\(?[{self.letters}]"
+        if re.match(rf"\)?[.:]?[^.\n]{{0,80}}?(?:{_JOIN}{other}[.:) ]|option [{self.letters}]\b)", rest):
+            return True
+        retraction = _RETRACTS.search(rest)
+        if retraction and self._capital.search(rest, retraction.end()):
+            return True
+        # An opening letter may be only the first of the options to be gone through.
+        if pick.start() == 0 and not re.match(_MARKER, pick.string):
+            if _REJECTS.match(rest) or re.search(rf"\n{other}[.)] ", rest):
+                return True
+        return _may_be_an_initial(pick["letter"], rest, question)
+
+
+def _pick_patterns(letters: str) -> list[re.Pattern[str]]:
+    """The ways to pick an option, surest first. Each has the groups `letter` and `second`."""
+    # Before a word, "a", "A" and "I" are usually words themselves.
+    letter = (
+        rf"(?P<letter>[{letters}{letters.lower()}](?! [a-z])"
+        rf"|(?![AI] (?!(?:because|is|since|as|or|and)\b)[^\W\d])[{letters}])(?![A-Za-zÀ-ÿ\d'’])"
+    )
+    second = rf"(?:{_JOIN}| ){_OPTION}\(?[{letters}](?![\w'’]| (?!(?:or|and|are|both)\b)[a-z])"
+    pick = rf"{_OPTION}\(?{letter}(?!\)? is (?:incorrect|wrong|false|not)\b)\)?(?P<second>{second})?"
+    patterns = (
+        rf"{_MARKER}{pick}",
+        rf"(?<!\w){pick} is (?:the )?(?:correct|right|best|answer)",
+        rf"(?:\A|\n){pick}\.?\Z",
+        rf"\A{pick}(?(second)|(?:(?<=\))|[.:,\n]| [-–—]))",
+    )
+    return [re.compile(pattern) for pattern in patterns]
+
+
+def _may_be_an_initial(letter: str, rest: str, question: str) -> bool:
+    """True for "E. coli", and for "C. Darwin" if the question has Darwin in another option."""
+    abbreviated = _ABBREVIATED.match(rest)
+    if abbreviated is None:
+        return False
+    word = abbreviated["word"]
+    own_option = rf"(?m)(?:^\W*|(?<!\b[A-Z]\.) \(?){letter}[.):](?:(?!\s\(?[A-Z][.):] ).)*?\b{word}\b"
+    if re.search(own_option, question):
+        return False
+    if word[0].islower() or not rest.startswith(". "):
+        return True
+    return len(word) > 1 and bool(re.search(rf"(?m)\b{word}(?:\W*$| \(?[A-Z][.):] )", question))
+
+
+def _unwrapped(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    for pattern, replacement in _UNWRAPPING:
+        text = pattern.sub(replacement, text)
+    return text.strip()

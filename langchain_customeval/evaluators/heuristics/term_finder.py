@@ -1,50 +1,55 @@
 """Finding any of many terms in a text, in one pass."""
 
-import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import regex
 from ahocorasick_rs import AhoCorasick, Implementation
 
-from langchain_customeval.evaluators.heuristics.look_alikes import is_altered, without_numbering
-from langchain_customeval.evaluators.heuristics.number_spans import NumberSpans, SpelledNumberSpans
 from langchain_customeval.failures import InputError
 from langchain_customeval.text.normalize import (
-    NAME_STAR,
+    MARKUP,
     composed,
     fold,
     plain_dashes,
     plain_powers,
-    starred_names,
     well_formed,
+    without_emphasis,
     without_invisible,
+    without_numbering,
 )
+from langchain_customeval.text.numbers import NumberSpans
 
 # A letter of a script that sets its words apart. In the others a term may start anywhere.
 _WORD_CHARACTER = regex.compile(
     r"(?V1)[[\p{L}\p{M}\p{N}]--[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}"
     r"\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Variation_Selector}]]|[\u0300-\u036f]"
 )
-# Markdown's emphasis, code and strike-through. It starts with a set, which re scans for quickly.
-_MARKUP = re.compile(r"[*_`~](?:(?<!~)|~)(?:[*_`]|~~)*+")
 # A place inside a grade, a blood group or a language. After a longer word a sign is punctuation,
 # which must not hide that word from a blocklist.
 _INSIDE_SIGNED_NAME = regex.compile(
-    rf"(?i)(?<=(?<![\w'])(?:[a-z]|ab))"
-    rf"(?:\+\+|[#{NAME_STAR}]|\+(?![\w(])|-(?![\w>-]| (?:and|or|to) \w+-\w))"
-    r"|(?<=\b[a-z]\+)\+"
+    r"(?i)(?<=(?<![\w'])(?:[a-z]|ab))"
+    r"(?:\+\+|#|[+*](?![\w(*])|-(?![\w>-]| (?:and|or|to) \w+-\w))|(?<=\b[a-z]\+)\+"
+)
+# Each pair matches where a hit starts, and where it ends. A year is a fact of its own.
+_NOT_STATED = (  # "non-refundable", "can't", and one end of "5-10"
+    regex.compile(r"(?i)(?<=\b(?:non[- ]|un-|anti-))|(?<=\d%?-\p{Sc}?)\p{Sc}?\d{1,3}(?!\d)"),
+    regex.compile(r"(?i)(?<=n)'t\b|-(?:free|less)\b|(?<=(?<!\d)\d{1,3}%?)%?-\p{Sc}?\d"),
+)
+_PERHAPS_A_PART = (  # "COVID-19", "x^2", "\sqrt{2}", and one end of "5 to 10"
+    regex.compile(r"(?i)(?<=[a-z]-|\^\{?|(?:sqrt|frac|\})\{|\d%? to \p{Sc}?)\p{Sc}?\d{1,3}(?!\d)"),
+    regex.compile(r"(?<=(?<!\d)\d{1,3}%?)(?:%? to \p{Sc}?\d| ?\\sqrt)"),
 )
 
 
-def _unless_emphasis(marks: re.Match[str]) -> str:
-    """Keep the marks of `snake_case`, `2*3`, `2 * 3` and a list's bullets."""
-    before = marks.string[max(0, marks.start() - 1) : marks.start()]
-    after = marks.string[marks.end() : marks.end() + 1]
-    stands_alone = not before.strip() and not after.strip()
-    joins_words = _WORD_CHARACTER.match(before) and _WORD_CHARACTER.match(after)
-    is_operator = before.isdigit() and after in ("-", "(")
-    return marks[0] if stands_alone or joins_words or is_operator else ""
+@dataclass(frozen=True)
+class Hits:
+    """The terms that a text states, and those that it has only as a part of something larger."""
+
+    stated: list[str]
+    doubtful: list[str]
 
 
 class TermFinder:
@@ -61,6 +66,11 @@ class TermFinder:
         # An edge such as the end of "c++" needs no word boundary.
         self._starts_in_word = [bool(_WORD_CHARACTER.match(pattern[0])) for pattern in patterns]
         self._ends_in_word = [bool(_WORD_CHARACTER.match(pattern[-1])) for pattern in patterns]
+        # Such a term, as `__init__` is, is sought in the text as it was written.
+        self._has_markup = [
+            pattern.startswith(MARKUP) or without_emphasis(pattern) != pattern
+            for pattern in patterns
+        ]
         self._automaton = AhoCorasick(patterns, implementation=Implementation.ContiguousNFA)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -72,57 +82,43 @@ class TermFinder:
 
     def find(self, text: str) -> list[str]:
         """The terms that occur, each once, in order of appearance."""
-        return self._find(text, skip_altered=False)
+        return list(dict.fromkeys(term for term, *_ in self._places(text, digits_only=True)))
 
-    def find_stated(self, text: str) -> list[str]:
+    def find_stated(self, text: str) -> Hits:
         """As `find`, without what only looks like a term, such as "can" in "can't"."""
         if not self._whole_words:
-            return self.find(text)
-        hits = self._find(text, skip_altered=True)
-        if not any(hit.isdigit() for hit in hits):
-            return hits
-        stated = set(self._find(without_numbering(text), skip_altered=True))
-        return [hit for hit in hits if hit in stated or not hit.isdigit()]
+            return Hits(self.find(text), [])
+        stated: dict[str, None] = {}
+        doubtful: dict[str, None] = {}
+        for term, form, start, end in self._places(text, digits_only=False):
+            if term not in stated and not _borders_on(_NOT_STATED, form, start, end):
+                (doubtful if _borders_on(_PERHAPS_A_PART, form, start, end) else stated)[term] = None
+        if any(map(str.isdigit, stated)) and (unnumbered := without_numbering(text)) != text:
+            kept = self.find(unnumbered)
+            stated = {term: None for term in stated if term in kept or not term.isdigit()}
+        return Hits(list(stated), [term for term in doubtful if term not in stated])
 
     def _normalize(self, text: str) -> str:
         text = well_formed(text)
         if self._is_substring_test:
             return text
         text = plain_dashes(plain_powers(without_invisible(text))).replace("’", "'")
-        if self._whole_words:
-            text = starred_names(text)
         text = composed(text) if self._case_sensitive else fold(text)
         return " ".join(text.split())
 
-    def _find(self, text: str, *, skip_altered: bool) -> list[str]:
-        text = self._normalize(text)
-        hits = self._scan(text, skip_altered)
-        if self._is_substring_test:
-            return hits
-        without_markup = _MARKUP.sub(_unless_emphasis, text)
-        if without_markup == text:
-            return hits
-        # The hits in the text as written stay, as a term may itself hold markup: `__init__`.
-        if skip_altered:
-            # But there, emphasis hides the prefix in "non-**refundable**".
-            hits = [term for term in hits if _MARKUP.search(term)]
-        return list(dict.fromkeys(self._scan(without_markup, skip_altered) + hits))
-
-    def _scan(self, text: str, skip_altered: bool) -> list[str]:
-        numbers = NumberSpans(text)
-        spelled = SpelledNumberSpans(text)
-        found: dict[int, str] = {}
-        for index, start, end in self._automaton.find_matches_as_indexes(text, overlapping=True):
-            if index in found:
-                continue
-            if self._whole_words and (
-                self._cuts_a_word(index, text, start, end) or numbers.are_cut_by(start, end)
-            ):
-                continue
-            if skip_altered and (is_altered(text, start, end) or spelled.are_cut_by(start, end)):
-                continue
-            found[index] = self.terms[index]
-        return list(found.values())
+    def _places(self, text: str, *, digits_only: bool) -> Iterator[tuple[str, str, int, int]]:
+        """Each occurrence of a term, with the normalised text and its start and end there."""
+        written = self._normalize(text)
+        plain = written if self._is_substring_test else without_emphasis(written)
+        for form in dict.fromkeys((plain, written)):
+            numbers = NumberSpans(form, digits_only=digits_only)
+            for index, start, end in self._automaton.find_matches_as_indexes(form, overlapping=True):
+                if form != plain and not self._has_markup[index]:
+                    continue
+                if not self._whole_words or not (
+                    self._cuts_a_word(index, form, start, end) or numbers.are_cut_by(start, end)
+                ):
+                    yield self.terms[index], form, start, end
 
     def _cuts_a_word(self, index: int, text: str, start: int, end: int) -> bool:
         if (
@@ -134,6 +130,10 @@ class TermFinder:
         if self._ends_in_word[index] and _stands_at(_WORD_CHARACTER, text, end):
             return True
         return _stands_at(_INSIDE_SIGNED_NAME, text, end)
+
+
+def _borders_on(patterns: tuple[regex.Pattern[str], ...], text: str, start: int, end: int) -> bool:
+    return _stands_at(patterns[0], text, start) or _stands_at(patterns[1], text, end)
 
 
 def _stands_at(pattern: regex.Pattern[str], text: str, position: int) -> bool:

@@ -68,9 +68,10 @@ class BlocklistEvaluator(Heuristic):
 class ContainsEvaluator(Heuristic):
     """Passes when the prediction contains any, or all, of the terms or the references.
 
-    It matches as `BlocklistEvaluator` does, but not in a citation, a list's numbering or one end of
-    a range, nor where an affix negates the term: "non-refundable", "can't". Nor does it match a
-    part of a number in words or LaTeX, as "five" in "twenty-five", or the 19 of "COVID-19".
+    It matches as `BlocklistEvaluator` does, but not in a citation, a list's numbering, one end of
+    "5-10" or a part of "twenty-five", nor where an affix negates the term: "non-refundable",
+    "can't". A row is unscored if it turns on a number that may be a part of something else, as in
+    "COVID-19", "x^2" or "5 to 10".
 
     The result lists the `hits`. The feedback key is `contains`.
 
@@ -91,7 +92,7 @@ class ContainsEvaluator(Heuristic):
     """
 
     evaluation_name = "contains"
-    version = 4
+    version = 5
 
     def __init__(
         self,
@@ -125,11 +126,19 @@ class ContainsEvaluator(Heuristic):
         # The name of a field is no answer, unless the term is itself a piece of JSON.
         values_only = case.is_structured and not any('"' in term for term in finder.terms)
         hits = finder.find_stated(case.strings() if values_only else case.unescaped)
-        found = set(hits)
+        found = set(hits.stated)
         missing = [term for term in finder.terms if term not in found]
-        passed = bool(hits) if self.mode == "any" else not missing
-        reasoning = f"Found {quoted(hits)}." if passed else f"Did not find {quoted(missing)}."
-        return {"score": passed, "reasoning": reasoning, "hits": hits}
+        passed = bool(found) if self.mode == "any" else not missing
+        if passed:
+            return {"score": True, "reasoning": f"Found {quoted(hits.stated)}.", "hits": hits.stated}
+        if hits.doubtful and (self.mode == "any" or len(hits.doubtful) == len(missing)):
+            message = (
+                f"{quoted(hits.doubtful)} may be only a part of a name, a range or a formula. "
+                "Pass whole_words=False to count it, or make the whole of that the term."
+            )
+            raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+        reasoning = f"Did not find {quoted(missing)}."
+        return {"score": False, "reasoning": reasoning, "hits": hits.stated}
 
 
 def _read_terms(terms: Iterable[str]) -> list[str]:

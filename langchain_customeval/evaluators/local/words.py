@@ -3,11 +3,11 @@
 import re
 from itertools import pairwise
 
+from langchain_customeval.text.numbers import NUMBER_WORDS
 from langchain_customeval.text.words import fitted_words
 
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-# "One" is left out, as it is as often a pronoun.
-_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split()) if number != 1}
+# "One" is left out, as it is as often a pronoun. The weights were fitted with words up to twelve.
+_DIGITS = {word: str(value) for word, value in NUMBER_WORDS.items() if value != 1 and value <= 12}
 _FUNCTION_WORDS = """
     a about above additionally after again all also although am an and another any are as at be
     because been before being below between both but by can could d did do does doing don down

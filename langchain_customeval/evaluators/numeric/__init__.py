@@ -1,0 +1,1 @@
+"""Grading a number or a formula. The contract is in `NumericEvaluator`."""
