@@ -50,7 +50,7 @@ DIGITS = (
 )
 """The pattern of a number's digits, with the marks between them."""
 _DENOMINATOR = r"\d++(?![/.,]\d)"
-_INDIGITS = (
+_IN_DIGITS = (
     # After a slash comes the next part of a date, so "1/5/2024" has no fraction.
     r"(?P<in_date>(?<=\d/))?+"
     rf"(?:(?P<whole>\d{{1,9}}) (?=\d{{1,9}}/{_DENOMINATOR}))?(?P<digits>{DIGITS})"
@@ -194,7 +194,9 @@ class NumberSpans:
             is_spelled = parts["words"] or "\\" in parts[0] or "{" in parts[0]
             if not (self._digits_only and is_spelled):
                 # A match need not repeat the currency or the percent sign.
-                start = parts.start() if parts["sign"] or parts["late_sign"] else parts.start("body")
+                start = (
+                    parts.start() if parts["sign"] or parts["late_sign"] else parts.start("body")
+                )
                 spans.append((start, parts.end("body")))
         return spans
 

@@ -41,6 +41,7 @@ from langchain_customeval.evaluators.heuristics.base import Heuristic, quoted
 from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.text import as_text, excerpt
+from langchain_customeval.text.normalize import fold
 from langchain_customeval.text.numbers import NumberSpans, with_bare_digits
 from langchain_customeval.traces.proof import matches
 

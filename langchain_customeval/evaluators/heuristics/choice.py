@@ -36,7 +36,9 @@ _MARKER = (
 )
 _JOIN = r"(?:,? (?:or|and|and/or)(?: maybe| possibly| perhaps| also)? | ?[,/&+;] ?)"
 _RETRACTS = re.compile(r"(?i)\b(?:actually|wait|sorry|I meant?|second thought|leaves)\b")
-_REJECTS = re.compile(r"[^\n]{0,200}\b(?:so|\. (?:It|This|That)) (?:\w+ )?is (?:wrong|incorrect|not)\b")
+_REJECTS = re.compile(
+    r"[^\n]{0,200}\b(?:so|\. (?:It|This|That)) (?:\w+ )?is (?:wrong|incorrect|not)\b"
+)
 _ABBREVIATED = re.compile(r"\. ?(?P<word>[^\W\d]+)")
 
 
@@ -109,7 +111,9 @@ class MultipleChoiceEvaluator(Heuristic):
         """Whether what follows the letter adds another, takes it back, or makes it an initial."""
         rest = pick.string[pick.end("letter") :]
         other = rf"{_OPTION}\(?[{self.letters}]"
-        if re.match(rf"\)?[.:]?[^.\n]{{0,80}}?(?:{_JOIN}{other}[.:) ]|option [{self.letters}]\b)", rest):
+        if re.match(
+            rf"\)?[.:]?[^.\n]{{0,80}}?(?:{_JOIN}{other}[.:) ]|option [{self.letters}]\b)", rest
+        ):
             return True
         retraction = _RETRACTS.search(rest)
         if retraction and self._capital.search(rest, retraction.end()):
@@ -129,7 +133,9 @@ def _pick_patterns(letters: str) -> list[re.Pattern[str]]:
         rf"|(?![AI] (?!(?:because|is|since|as|or|and)\b)[^\W\d])[{letters}])(?![A-Za-zÀ-ÿ\d'’])"
     )
     second = rf"(?:{_JOIN}| ){_OPTION}\(?[{letters}](?![\w'’]| (?!(?:or|and|are|both)\b)[a-z])"
-    pick = rf"{_OPTION}\(?{letter}(?!\)? is (?:incorrect|wrong|false|not)\b)\)?(?P<second>{second})?"
+    pick = (
+        rf"{_OPTION}\(?{letter}(?!\)? is (?:incorrect|wrong|false|not)\b)\)?(?P<second>{second})?"
+    )
     patterns = (
         rf"{_MARKER}{pick}",
         rf"(?<!\w){pick} is (?:the )?(?:correct|right|best|answer)",
@@ -145,7 +151,9 @@ def _may_be_an_initial(letter: str, rest: str, question: str) -> bool:
     if abbreviated is None:
         return False
     word = abbreviated["word"]
-    own_option = rf"(?m)(?:^\W*|(?<!\b[A-Z]\.) \(?){letter}[.):](?:(?!\s\(?[A-Z][.):] ).)*?\b{word}\b"
+    own_option = (
+        rf"(?m)(?:^\W*|(?<!\b[A-Z]\.) \(?){letter}[.):](?:(?!\s\(?[A-Z][.):] ).)*?\b{word}\b"
+    )
     if re.search(own_option, question):
         return False
     if word[0].islower() or not rest.startswith(". "):

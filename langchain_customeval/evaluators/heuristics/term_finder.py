@@ -92,7 +92,9 @@ class TermFinder:
         doubtful: dict[str, None] = {}
         for term, form, start, end in self._places(text, digits_only=False):
             if term not in stated and not _borders_on(_NOT_STATED, form, start, end):
-                (doubtful if _borders_on(_PERHAPS_A_PART, form, start, end) else stated)[term] = None
+                (doubtful if _borders_on(_PERHAPS_A_PART, form, start, end) else stated)[term] = (
+                    None
+                )
         if any(map(str.isdigit, stated)) and (unnumbered := without_numbering(text)) != text:
             kept = self.find(unnumbered)
             stated = {term: None for term in stated if term in kept or not term.isdigit()}
@@ -112,7 +114,9 @@ class TermFinder:
         plain = written if self._is_substring_test else without_emphasis(written)
         for form in dict.fromkeys((plain, written)):
             numbers = NumberSpans(form, digits_only=digits_only)
-            for index, start, end in self._automaton.find_matches_as_indexes(form, overlapping=True):
+            for index, start, end in self._automaton.find_matches_as_indexes(
+                form, overlapping=True
+            ):
                 if form != plain and not self._has_markup[index]:
                     continue
                 if not self._whole_words or not (

@@ -130,7 +130,11 @@ class ContainsEvaluator(Heuristic):
         missing = [term for term in finder.terms if term not in found]
         passed = bool(found) if self.mode == "any" else not missing
         if passed:
-            return {"score": True, "reasoning": f"Found {quoted(hits.stated)}.", "hits": hits.stated}
+            return {
+                "score": True,
+                "reasoning": f"Found {quoted(hits.stated)}.",
+                "hits": hits.stated,
+            }
         if hits.doubtful and (self.mode == "any" or len(hits.doubtful) == len(missing)):
             message = (
                 f"{quoted(hits.doubtful)} may be only a part of a name, a range or a formula. "

@@ -21,9 +21,13 @@ _BETWEEN_BOXES = re.compile(r"\}(?:[\s,]|\band\b|\bor\b){1,12}\\boxed\{")
 _END_OF_SENTENCE = re.compile(r"\n|[.!?](?<!\b[A-Z]\.)\**+ (?![a-z\d])|(?<=\d)!(?!\S)|(?<=\d)\. ")
 _BEFORE_CONCLUSION = re.compile(r"[,;] (?=(?:so|therefore|thus|hence) )")
 _CONCLUDES = re.compile(r"(?i)\b(?:so|therefore|thus|hence)\b|=")
-_RETRACTS = re.compile(r"(?i)\b(?:wait|actually|oops|sorry|wrong|mistake|correction|meant)\b|\A ?or\b")
+_RETRACTS = re.compile(
+    r"(?i)\b(?:wait|actually|oops|sorry|wrong|mistake|correction|meant)\b|\A ?or\b"
+)
 _PRECISION = re.compile(r" (?:\d\d?|one|two|three|four) (?:decimal|significant) [a-z]+")
-_EXPLAINS = re.compile(r",? (?:because|since|for|with|after|which)\b|, \"| \((?=[^()]{0,80}\d [-+*×x] )")
+_EXPLAINS = re.compile(
+    r",? (?:because|since|for|with|after|which)\b|, \"| \((?=[^()]{0,80}\d [-+*×x] )"
+)
 _OPENS = re.compile(r"\W*(?:(?:about|approximately|around|\w{1,2} =) )?")
 _STATES = re.compile(r"(?:=|\b(?:is|are|was|were|get|gives(?: us)?)(?: about| approximately)?) \Z")
 _CONJUNCTION = re.compile(r"\b(?:and|or|but|if|when|while|where|since|because)\b")

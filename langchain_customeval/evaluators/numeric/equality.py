@@ -125,7 +125,9 @@ class Equality:
         check_size(len(value.text), MOST_DIGITS, "The number of digits")
         other = "," if self.decimal == "." else "."
         if value.number and not self._amounts(value) and value.number.value(other) is not None:
-            message = f"{value.text} has the other decimal mark. If it is meant, pass decimal={other!r}."
+            message = (
+                f"{value.text} has the other decimal mark. If it is meant, pass decimal={other!r}."
+            )
             return EvaluationError(ErrorKind.INVALID_INPUT, message)
         return undecided(
             f"{shown(value)} is no single number in {excerpt(value.sentence)}. Ask for a number in "

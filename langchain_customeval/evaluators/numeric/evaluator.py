@@ -129,7 +129,11 @@ def _matches(found: Answer, expected: Answer, equality: Equality) -> bool:
     candidates = [*found.values, *found.rivals]
     accepted = [*expected.values, *expected.rivals]
     check_size(len(candidates) * len(accepted), _MOST_PAIRS, "The number of values to compare")
-    if len(found.values) > 1 and not expected.rivals and _span(found.values) == _span(expected.values):
+    if (
+        len(found.values) > 1
+        and not expected.rivals
+        and _span(found.values) == _span(expected.values)
+    ):
         check_same_sense(found.values[0], expected.values[0])
         check_same_sense(found.values[-1], expected.values[-1])
         return True

@@ -51,7 +51,9 @@ _PROSE = re.compile(
 )
 # An operator, a command, a variable beside a digit, or a comma between items.
 _ALGEBRA = re.compile(rf"\\[A-Za-z]|{_FUNCTION}|\w ?[-+*/^=×÷·<>≤≥]|\d[a-z!(]|, ?-?\w")
-_NUMBER_OR_UNIT = re.compile(r"[-+*~<>≤≥ ]*0(?: ?(?:[-/]|or) ?0)*(?: [A-Za-z].*|[kmc]?[gmlsh]\d?|[x×]|(?:h|ft|lb)0\w*)?")
+_NUMBER_OR_UNIT = re.compile(
+    r"[-+*~<>≤≥ ]*0(?: ?(?:[-/]|or) ?0)*(?: [A-Za-z].*|[kmc]?[gmlsh]\d?|[x×]|(?:h|ft|lb)0\w*)?"
+)
 _NAME_OF_RESULT = re.compile(r"[A-Za-z\\ ]++(?:_\{?\w++\}?)?'*+(?:\([^()]*+\))? ?")
 _UNKNOWN = re.compile(r"(?<![A-Za-z\\])(?!x ?\d)[A-Za-z](?![A-Za-z])")
 FORMULA = re.compile(r"\\\((.+?)\\\)")

@@ -49,7 +49,11 @@ class Unit:
         """A number without a unit has any, and money may leave out its time: "$18" for "$18/h"."""
         if not (self.measure and other.measure):
             return False
-        if self.measure == other.measure and self.measure in "$€£¥₹" and not (self.per and other.per):
+        if (
+            self.measure == other.measure
+            and self.measure in "$€£¥₹"
+            and not (self.per and other.per)
+        ):
             return self.per + other.per not in ("", "h", "day", "wk", "mo", "yr")
         return self != other
 
