@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from langchain_customeval.evaluators.numeric.notation import plain
 from langchain_customeval.evaluators.numeric.units import unit_around
-from langchain_customeval.evaluators.numeric.values import MONTH, Value, values_in
+from langchain_customeval.evaluators.numeric.values import MONTH, Value, hints_in, values_in
 from langchain_customeval.text.normalize import without_numbering
+from langchain_customeval.text.numbers import as_number
 
 _MARKER = re.compile(
     # "#### 2. Conclusion" is a Markdown heading, and "#### 2" is GSM8K's answer.
@@ -22,7 +23,7 @@ _END_OF_SENTENCE = re.compile(r"\n|[.!?](?<!\b[A-Z]\.)\**+ (?![a-z\d])|(?<=\d)!(
 _BEFORE_CONCLUSION = re.compile(r"[,;] (?=(?:so|therefore|thus|hence) )")
 _CONCLUDES = re.compile(r"(?i)\b(?:so|therefore|thus|hence)\b|=")
 _RETRACTS = re.compile(
-    r"(?i)\b(?:wait|actually|oops|sorry|wrong|mistake|correction|meant)\b|\A ?or\b"
+    r"(?i)\b(?:wait|actually|oops|sorry|wrong|mistake|correction|meant|no(?=,))\b|\A ?or\b"
 )
 _PRECISION = re.compile(r" (?:\d\d?|one|two|three|four) (?:decimal|significant) [a-z]+")
 _EXPLAINS = re.compile(
@@ -34,6 +35,10 @@ _CONJUNCTION = re.compile(r"\b(?:and|or|but|if|when|while|where|since|because)\b
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,40})\*\*")
 _LABEL_BEFORE = re.compile(rf"(?:{MONTH}\.?|\b(?i:step|note|page|item|figure|table)) \Z")
 _MONTH_AFTER = re.compile(rf"(?:st|nd|rd|th)?(?: of)? {MONTH}")
+_LEADS_TO_YEAR = re.compile(
+    rf"(?:\b(?i:in|of|for|from|to|and|between|since|until|by|the|year|fiscal|FY)|{MONTH},?|\d,|'s)"
+    r" \Z|[(-]\Z"
+)
 _LEADS_TO_AMOUNT = re.compile(r"(?:[=:]|\b(?:is|are|was|were|total of|gets?|has|or)|\d to) \Z")
 
 
@@ -97,6 +102,11 @@ class Reader:
             answer = self._weighed(_without_explanation(sentence), is_final=True)
             if not answer.values:
                 return None
+            if not _OPENS.fullmatch(answer.values[0].before) and marker[0].endswith(":"):
+                # The marker may head a whole solution, of which this is only the first step.
+                closing = self._unmarked(rest).values
+                if closing and closing[-1].text not in [value.text for value in answer.values]:
+                    return Answer(rivals=answer.values + answer.rivals + closing)
         retraction = _RETRACTS.search(rest)
         later = _sentences(rest[retraction.start() :]) if retraction else []
         if corrections := [value for sentence in later for value in values_in(sentence)]:
@@ -119,6 +129,8 @@ class Reader:
         bold = _in_bold([*sentences, sentence])
         if bold and (not concludes or bold.text in [value.text for value in closing.values]):
             return Answer([bold], rivals)
+        if sentences and as_number(sentences[0].strip(" *.")):
+            return Answer(rivals=values_in(sentences[0]) + closing.values + rivals)
         if concludes or any(map(_CONCLUDES.search, sentences)):
             return Answer(closing.values, rivals)
         answers = (self._weighed(earlier, is_final=False).values for earlier in sentences)
@@ -130,7 +142,7 @@ class Reader:
     def _weighed(self, sentence: str, *, is_final: bool) -> Answer:
         """The sentence's values, without those that only describe its answer."""
         is_table_row = " | " in sentence
-        answer = Answer(values_in(sentence)).without(_is_manner_of_speech)
+        answer = Answer(values_in(sentence), hints_in(sentence)).without(_is_manner_of_speech)
         if self._keeps_all:
             return answer
         answer = answer.without(lambda value: is_table_row or self._is_date(value))
@@ -138,11 +150,13 @@ class Reader:
         answer = new if new.values or not is_final else answer
         if _has_values_in_subject(answer.values):
             return Answer(answer.values[-1:], answer.rivals + answer.values[:-1])
+        if len(answer.values) == 1 and _STATES.search(answer.values[0].before) and answer.values[0].number and not answer.values[0].number.is_in_words:
+            return Answer(answer.values)
         return answer
 
     def _is_date(self, value: Value) -> bool:
         if value.is_year:
-            return not self._keeps_years and not _LEADS_TO_AMOUNT.search(value.before)
+            return not self._keeps_years and bool(_LEADS_TO_YEAR.search(value.before))
         return _is_label(value)
 
     def _is_echo(self, value: Value) -> bool:
@@ -224,5 +238,7 @@ def _is_manner_of_speech(value: Value) -> bool:
     if not (value.number and value.number.is_in_words) or value.after.startswith((" or ", " to ")):
         return False
     if value.text.lower() in ("one", "zero", "half"):
-        return len(value.sentence.split()) > 2 or value.start > 0
+        if value.before.lower().endswith(("there is ", "there are ", "only ", "answer is ")):
+            return False
+        return value.start > 0 or len(value.after.split()) > 1
     return value.before.lower().endswith(("the ", "these ")) or value.after.startswith("-")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
 
@@ -16,8 +16,8 @@ from langchain_customeval.messages.text import excerpt
 from langchain_customeval.text.numbers import MOST_DIGITS
 
 _FALL = re.compile(
-    r"(?i)\b(?:(?:decreas|declin|reduc)\w+|fall\w*|fell|drop\w*|los[st]\w*|down|deficit|shr[aiu]nk"
-    r"|below|lower|less|minus|negative|outflow)\b|[—负負]|\(\W?\d|\$\("
+    r"(?i)\b(?:(?:decreas|declin|reduc|contract)\w+|fall\w*|fell|drop\w*|los[st]\w*|down|deficit|shr[aiu]nk"
+    r"|below|lower|less|minus|negative|outflow|cut|owe[sd]?|debt)\b|[—负負]|\(\W?\d|\$\("
 )
 _RISE = re.compile(r"(?i)\b(?:increas\w+|ris\w+|rose|gr[eo]w\w*|gain\w*|profit|up)\b|\+\W?\d")
 _MONTH = re.compile(MONTH)
@@ -65,7 +65,9 @@ class Equality:
         """Whether the two are the same amount, whatever stands around them."""
         if found.number is None or expected.number is None:
             return spelling(found.text) == spelling(expected.text)
-        return any(self._close(*pair) for pair in self._pairs(found, expected))
+        unscaled = replace(self, scale=1)
+        pairs = self._pairs(found, expected) + unscaled._pairs(found, expected)
+        return any(self._close(*pair) for pair in pairs)
 
     def is_repeat(self, value: Value, other: Value) -> bool:
         """Whether one text says the same thing twice, as in "0.5, or 50%"."""
@@ -108,18 +110,27 @@ class Equality:
             raise self._not_one_number(expected if self._amounts(found) else found)
         if any(self._close(*pair) for pair in pairs):
             return True
-        amount, other = pairs[0]
-        unsigned = expected if amount < 0 else found
+        unsigned = expected if pairs[0][0] < 0 else found
         is_opposite = any(self._close(-one, another) for one, another in pairs)
         if is_opposite and _FALL.search(unsigned.sentence):
             raise undecided("A word or a bracket may stand for the sign. Ask for a signed number.")
-        may_lack_scale = self.scale == 1 and 1 in (found.scale, expected.scale)
-        if may_lack_scale and self._close(amount / found.scale, other / expected.scale):
+        if self.scale == 1 and self._equal_in_some_scale(found, expected):
             raise undecided(
                 f"{shown(found)} is {shown(expected)} but for its scale. State the scale in the "
                 "row's input, as in 'in millions', or in the reference."
             )
         return False
+
+    def _equal_in_some_scale(self, found: Value, expected: Value) -> bool:
+        """True for "$1.5 billion" and 1500, which may be in millions."""
+        if (found.scale > 1) == (expected.scale > 1):
+            return False
+        scales = {found.scale, expected.scale, 10**3, 10**6, 10**9}
+        return any(
+            self._close(*pair)
+            for scale in scales
+            for pair in replace(self, scale=scale)._pairs(found, expected)
+        )
 
     def _not_one_number(self, value: Value) -> EvaluationError:
         check_size(len(value.text), MOST_DIGITS, "The number of digits")

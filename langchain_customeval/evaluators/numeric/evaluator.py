@@ -27,7 +27,7 @@ from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.text.numbers import SCALE_WORDS
 
 _STATED_SCALE = re.compile(
-    rf"(?i)\b(?:in|how many|units?:) (?:units of )?(?:(?:USD|EUR|GBP|US ?\$|[$€£]) ?)?"
+    rf"(?i)(?:\b(?:in|how many|units?:) |\()(?:units of )?(?:(?:USD|EUR|GBP|US ?\$|[$€£]) ?)?"
     rf"({'|'.join(SCALE_WORDS)})s?\b"
 )
 _MOST_PAIRS = 10_000

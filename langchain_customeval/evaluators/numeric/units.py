@@ -49,6 +49,8 @@ class Unit:
         """A number without a unit has any, and money may leave out its time: "$18" for "$18/h"."""
         if not (self.measure and other.measure):
             return False
+        if not (self.is_known or other.is_known) and (self.measure + other.measure).isalpha():
+            return self.per != other.per
         if (
             self.measure == other.measure
             and self.measure in "$€£¥₹"

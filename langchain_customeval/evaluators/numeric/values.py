@@ -6,7 +6,7 @@ from functools import cached_property
 
 from langchain_customeval.evaluators.numeric.notation import FORMULA, is_formula, result_of
 from langchain_customeval.evaluators.numeric.units import Unit, unit_around
-from langchain_customeval.text.numbers import Number, numbers_in
+from langchain_customeval.text.numbers import Number, as_number, numbers_in
 
 MONTH = (
     r"\b(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
@@ -21,13 +21,14 @@ _IN_NAME = re.compile(
 )
 _BOUND_BEFORE = re.compile(
     r"(?i)(?:(?:\bnot?|n't|\bequal to or) )?"
-    r"(?:[<>≤≥≠±—负負(]|[<>!]=|\+/-|[\w)] ?[+*×÷·^/]|n't|\b(?:\w+ than(?: or equal to)?|not|least"
+    r"(?:[<>≤≥≠±—负負(]|[<>!]=|\+/-|[\w)] ?[+*×÷·^/]|(?:n't|\b(?:can)?not)(?: be| quite| equal(?: to)?)?"
+    r"|\b(?:\w+ than(?: or equal to)?|least"
     r"|most|(?<!adds )up to|over|under|above|below|exceed\w*|surpass\w*|(?:excess|upwards) of"
     r"|(?:a |\A)m(?:in|ax)(?:imum|\.)(?: of)?|minus|negative)) ?\Z"
 )
 _BOUND_BEFORE_TIME = re.compile(r"(?i)(?:\b(?:not|or) )?\b(?:before|after|prior to) (?:[a-z]+ )?\Z")
 _BOUND_AFTER = re.compile(
-    r"(?i)\+|'?s\b|[x×](?!\w)| ?[*×÷·^/] ?\(|(?: ?°?[a-z]{0,20}){0,2}?,? (?:below (?![1-9])"
+    r"(?i) is (?:wrong|incorrect|not)\b|\+|'?s\b|[x×](?!\w)| ?[*×÷·^/] ?\(|(?: ?°?[a-z]{0,20}){0,2}?,? (?:below (?![1-9])"
     r"|(?:minimum|maximum|at least|at most)\b(?! \w)"
     r"|(?:or|and) (?:more|less|fewer|greater|higher|lower|over|under|above|older|younger)\b)"
 )
@@ -43,7 +44,16 @@ _JOINED_AFTER = re.compile(
     r"|'\d|-\d\d?-\d|(?: [a-z]+){0,2}[ -](?:out[ -])?of[ -](?:every |the )?\d"
     r"|[ -](?:in|over)[ -](?:every )?(?!(?:19|20)\d\d\b)\d++(?! (?!chance)[a-z])"
 )
-_NEXT_PART = re.compile(r" ?[A-Za-z]{0,12}\.?,? ?(?:and )?(?:\d[\d.]*|[a-z-]+(?= cents))")
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
+_HINTS = {
+    **dict.fromkeys(("no", "none", "nothing", "neither"), 0),
+    **{word: place for place, word in enumerate(_ORDINALS.split(), start=1)},
+    "once": 1,
+    "twice": 2,
+    "both": 2,
+}
+_HINT = re.compile(rf"(?i)\b(?:{'|'.join(_HINTS)})\b", re.ASCII)
+_NEXT_PART = re.compile(r"(?! (?:in|for|on|at|after|over) ) ?[A-Za-z]{0,12}\.?,? ?(?:and )?(?:\d[\d.]*|[a-z-]+(?= cents))")
 
 
 @dataclass(frozen=True)
@@ -91,7 +101,7 @@ class Value:
         """What makes it something other than itself, such as "at least", "not" or "or more"."""
         found = [_BOUND_BEFORE.search(self.before), _BOUND_AFTER.match(self.after)]
         is_time = ":" in self.text or self.unit.measure in ("am", "pm")
-        if is_time or self.is_year or re.search(MONTH, self.sentence):
+        if is_time or self.is_year or re.search(MONTH, self.before + self.after):
             found.append(_BOUND_BEFORE_TIME.search(self.before))
         return tuple(bound[0].strip().lower() for bound in found if bound)
 
@@ -120,6 +130,14 @@ def values_in(sentence: str) -> list[Value]:
         if not _IN_NAME.match(outside, number.start):
             values.append(Value(sentence, number.start, number.end, number))
     return sorted(values, key=lambda value: value.start)
+
+
+def hints_in(sentence: str) -> list[Value]:
+    """The words that may stand for a number, such as "none", "both" and "third"."""
+    return [
+        Value(sentence, word.start(), word.end(), as_number(str(_HINTS[word[0].lower()])))
+        for word in _HINT.finditer(sentence)
+    ]
 
 
 def _without_working(sentence: str) -> str:
