@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 
 MOST_DIGITS = 300
+CURRENCIES = "$€£¥₹"
 _BELOW_TWENTY = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -36,7 +37,7 @@ _SCALE = "|".join(SCALE_WORDS)
 
 # A hyphen after a word or a digit joins, as in "COVID-19" and "1990-1995".
 _MINUS = r"(?<![A-Za-zÀ-ÿА-я\d)%-])-"
-_CURRENCY = "[$€£¥₹]"
+_CURRENCY = f"[{CURRENCIES}]"
 SIGN = rf"{_MINUS}(?={_CURRENCY}?\.?\d)"
 """The pattern of a number's minus sign."""
 DIGITS = (

@@ -17,7 +17,8 @@ from langchain_customeval.text.numbers import MOST_DIGITS
 
 _FALL = re.compile(
     r"(?i)\b(?:(?:decreas|declin|reduc|contract)\w+|fall\w*|fell|drop\w*|los[st]\w*|down|deficit|shr[aiu]nk"
-    r"|below|lower|less|minus|negative|outflow|cut|owe[sd]?|debt)\b|[—负負]|\(\W?\d|\$\("
+    r"|below|lower|less|minus|negative|outflow|cut|owe[sd]?|debt)\b"
+    r"|[—负負]|\(\W?\d"  # Accountants put a loss in brackets.
 )
 _RISE = re.compile(r"(?i)\b(?:increas\w+|ris\w+|rose|gr[eo]w\w*|gain\w*|profit|up)\b|\+\W?\d")
 _MONTH = re.compile(MONTH)
@@ -208,8 +209,6 @@ def _have_other_words(found: Value, expected: Value) -> bool:
     """True if each has a word on one side that the other lacks: "Monday 5" and "Tuesday 5"."""
     if not set(_MONTH.findall(expected.sentence)) <= set(_MONTH.findall(found.sentence)):
         return True
-    if expected.before.endswith("= "):  # The words around working only explain it.
-        return False
     sides = zip(_neighbours(found), _neighbours(expected), strict=True)
     return any(words - others and others - words for words, others in sides)
 

@@ -27,30 +27,26 @@ _DELIMITED = re.compile(
     re.DOTALL,
 )
 _LATEX_SPELLINGS = [
-    (re.compile(r"\\!|(?<=\d)\\,(?=\d)"), ""),
     (re.compile(r"(?<!\\)\\[,;: ]"), " "),
     (re.compile(r"\^ ?\{\\circ\}|\^ ?\\circ"), "°"),
     (re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf)|mbox) ?\{([^{}]*+)\}"), r" \1"),
     (re.compile(r"\\([%$])"), r"\1"),
 ]
 _SPELLINGS = [
-    (re.compile(r"<<[^<>\n]{0,200}>>|`"), ""),  # GSM8K's calculator notes, and Markdown's code
+    (re.compile("`"), ""),
     (re.compile(r"(?i)<(?:final_?)?answer>"), "\nAnswer: "),
-    (re.compile(r"</[A-Za-z_]{1,20}>"), "\n"),
-    (re.compile(r"[-=]>|[→⇒]"), "="),
-    (re.compile(r"\*\*(?<=\d\*\*)(?=-?\d)"), "^"),
+    (re.compile(r"\*\*(?<=\d\*\*)(?=-?\d)"), "^"),  # Python's power, not Markdown's bold
     (re.compile(r"(?<!\d )\b(?:[Nn]egative|[Mm]inus) (?=\$?\d)"), "-"),
     (re.compile(r"  ++|\t"), " "),
-    (re.compile(r" / (?<=\d / )(?=\d)"), "/"),
 ]
 _NOT_PROSE = re.compile(
     rf"\\(?:begin|end|operatorname)\{{\w*+\*?\}}|\\[A-Za-z]++|{_FUNCTION}|\b(?:or|and)\b"
 )
 _PROSE = re.compile(
-    r"[A-Za-z]{3}|(?<!\S)[A-Za-z]{2}(?![\w^(])|[^\W\d\x00-\u03ff]|[\"#;:'$€£°]|\d\. "
+    r"[A-Za-z]{3}|(?<!\S)[A-Za-z]{2}(?![\w^(])|[^\W\d\x00-\u03ff]|[\"#;:'$€£°]"
 )
 # An operator, a command, a variable beside a digit, or a comma between items.
-_ALGEBRA = re.compile(rf"\\[A-Za-z]|{_FUNCTION}|\w ?[-+*/^=×÷·<>≤≥]|\d[a-z!(]|, ?-?\w")
+_ALGEBRA = re.compile(rf"\\[A-Za-z]|{_FUNCTION}|\w ?[-+*/^=×÷·<>≤≥]|(?<![A-Z])\d[a-z!(]|, ?-?\w")
 _NUMBER_OR_UNIT = re.compile(
     r"[-+*~<>≤≥ ]*0(?: ?(?:[-/]|or) ?0)*(?: [A-Za-z].*|[kmc]?[gmlsh]\d?|[x×]|(?:h|ft|lb)0\w*)?"
 )

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from langchain_customeval.text.numbers import CURRENCIES
+
 # Each unit's spellings, without the plural's s. The first is its name.
 _UNITS = """
     mm millimeter millimetre | cm centimeter centimetre | m meter metre | km kilometer kilometre
@@ -14,7 +16,8 @@ _UNITS = """
     | C °C celsius | F °F fahrenheit | K kelvin | J joule | kJ | cal calorie | kcal | Wh | kWh | MWh
     | mW | W watt | kW kilowatt | MW megawatt | GW | hp | mV | V volt | kV | mA | A amp ampere
     | Hz hertz | kHz | MHz | GHz | Pa | kPa | atm | psi | bit | byte | kB KB kilobyte
-    | MB megabyte | GB gigabyte | TB terabyte | KiB | MiB | GiB | TiB | % | percentage | bp basis | ppm | ppb
+    | MB megabyte | GB gigabyte | TB terabyte | KiB | MiB | GiB | TiB
+    | % | percentage | bp basis | ppm | ppb
     | $ USD dollar | € EUR euro | £ GBP | ¥ JPY yen | ₹ INR rupee | ¢ cent | penny pence
     | AD CE | BC BCE | am AM | pm PM
 """
@@ -30,7 +33,7 @@ FUNCTION_WORDS = frozenset(
 """Words that are no unit, and that say nothing of what a number is."""
 _WORD = r"(?:° ?[CFNSEW]\b|[^\W\d_]++|[°¢€£])(?:\^\{?[23]\}?|[23]\b)?"
 _UNIT = re.compile(rf"[ -]?(?:degrees? (?=[CF]))?(?P<measure>{_WORD})")
-_RATE = re.compile(rf"(?: ?/ ?| (?:per|(?P<article>an?|each|every)) )(?P<word>{_WORD})")
+_RATE = re.compile(rf"(?: ?/ ?| (?:per|an?|each|every) )(?P<word>{_WORD})")
 _CODE_BEFORE = re.compile(r"\b(?:[A-Z]{2,3} |[A-Z]{1,2})\Z")
 
 
@@ -49,15 +52,14 @@ class Unit:
         """A number without a unit has any, and money may leave out its time: "$18" for "$18/h"."""
         if not (self.measure and other.measure):
             return False
-        if not (self.is_known or other.is_known) and (self.measure + other.measure).isalpha():
-            return self.per != other.per
-        if (
-            self.measure == other.measure
-            and self.measure in "$€£¥₹"
-            and not (self.per and other.per)
-        ):
-            return self.per + other.per not in ("", "h", "day", "wk", "mo", "yr")
-        return self != other
+        are_words = (self.measure + other.measure).isalpha()
+        if are_words and not (self.is_known or other.is_known):
+            return self.per != other.per  # "Red apples" may be "apples".
+        if self.measure != other.measure:
+            return True
+        if self.measure in CURRENCIES and "" in (self.per, other.per):
+            return (self.per or other.per) not in ("", "h", "day", "wk", "mo", "yr")
+        return self.per != other.per
 
     def __str__(self) -> str:
         return f"{self.measure}/{self.per}" if self.per else self.measure
@@ -81,9 +83,7 @@ def unit_around(before: str, after: str, symbol: str = "") -> Unit:
             measure = name
         after = after[written.end() :]
     rate = _RATE.match(after)
-    per = unit_name(rate["word"]) if rate else ""
-    # "$5 a long time ago" is no rate.
-    return Unit(measure, "" if rate and rate["article"] and per not in _NAMES else per)
+    return Unit(measure, unit_name(rate["word"]) if rate else "")
 
 
 def unit_name(written: str) -> str:
