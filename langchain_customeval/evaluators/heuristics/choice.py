@@ -9,17 +9,17 @@ from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.heuristics.base import Heuristic, question_of
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
-# Each wrapper is removed or respelled once, so that the patterns need know none of them.
+# Each wrapper is removed or respelled once, so that the other patterns need know none of them.
 _UNWRAPPING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\}(?:[\s$,]|and|or){1,12}\\boxed\{", ", "),
+        (r"\}(?:[\s$,]|and|or){1,12}\\boxed\{", ", "),  # between two boxes
         (r"(?i)<(?:final_?)?(?:answer|choice|option)>|\\(?:boxed|fbox)", "\nAnswer: "),
         (r"(?i)\"(?:\w+_)?(?:answer|choice|option|letter)\" ?:", "\nAnswer: "),
         (r"(?:答案(?:应该)?[是为為]?|[故应]选|选择|正解は|答えは|정답은?):?", " answer: "),
         (r"</[A-Za-z_]{1,20}>|。", "\n"),
         (r"<[A-Za-z_]{2,20}>|\\(?:text[a-z]{0,6}|math[a-z]{2}|left|right)\b|\\[()\[\],; ]", ""),
-        (r"[*_`$\"“”「」«»{}]|(?<!\w)['‘]|['’](?!\w)", ""),
+        (r"[*_`$\"“”「」«»{}]|(?<!\w)['‘]|['’](?!\w)", ""),  # emphasis and quotes
         (r"[\[【<]{1,2}", "("),
         (r"[\]】>]{1,2}", ")"),
         (r"、|[和或与]", ", "),
@@ -32,14 +32,17 @@ _MARKER = (
     r"(?i:(?<!wrong )(?<!incorrect )(?:answer|respuesta(?: correcta)?|réponse|antwort"
     r"|(?:correct|right|best|true|most \w{1,20}|my|final) (?:option|choice|statement|one|response))"
     r"(?: is| would be| must be| should be| es| est| ist)?(?: ?[:=]| -)?"
-    r"|I(?: would|'d| will|'ll)? (?:choose|pick|select)|go with)(?:\s{1,4}|(?<=[:=])|(?=\())"
+    r"|I(?: would|'d| will|'ll)? (?:choose|pick|select)|go with|(?:\A|\bI think )it(?:'s| is))"
+    r"(?:\s{1,4}|(?<=[:=])|(?=\())"
 )
 _JOIN = r"(?:,? (?:or|and|and/or)(?: maybe| possibly| perhaps| also)? | ?[,/&+;] ?)"
-_RETRACTS = re.compile(r"(?i)\b(?:actually|wait|sorry|I meant?|second thought|leaves)\b")
+# Before a word, "A" and "I" are usually words themselves.
+_NOT_A_WORD = r"(?![AI] (?!(?:because|is|since|as|or|and)\b)[^\W\d])"
+_RETRACTS = re.compile(r"(?i)\b(?:actually|wait|sorry|I meant?|second thought|that leaves)\b")
 _REJECTS = re.compile(
     r"[^\n]{0,200}\b(?:so|\. (?:It|This|That)) (?:\w+ )?is (?:wrong|incorrect|not)\b"
 )
-_ABBREVIATED = re.compile(r"\. ?(?P<word>[^\W\d]+)")
+_AFTER_INITIAL = re.compile(r"\. ?(?P<word>[^\W\d]{1,40})")
 
 
 class MultipleChoiceEvaluator(Heuristic):
@@ -79,6 +82,31 @@ class MultipleChoiceEvaluator(Heuristic):
         self._patterns = _pick_patterns(self.letters)
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
+        expected = self._expected(case)
+        text = _unwrapped(case.unescaped)
+        # In JSON, a field's name may mark the answer. Else it is sought in the values alone.
+        pick = self._pick(text) or self._pick(_unwrapped(case.strings()))
+        named = set(self._capital.findall(text))
+        picked = "no single option"
+        if pick is None:
+            may_be_right = bool(named.intersection(expected))
+        elif pick["second"]:
+            may_be_right = False
+        elif self._is_in_doubt(pick, question_of(case)):
+            may_be_right = bool(named.union(pick["letter"].upper()).intersection(expected))
+        else:
+            may_be_right = False
+            picked = pick["letter"].upper()
+        if may_be_right:
+            message = (
+                f"The prediction names {' or '.join(expected)}, but may not pick it. "
+                "Ask for the letter alone after 'Answer:', or use a judge."
+            )
+            raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
+        reasoning = f"Picked {picked}, expected {' or '.join(expected)}."
+        return {"score": picked in expected, "reasoning": reasoning}
+
+    def _expected(self, case: Case) -> list[str]:
         picks = (self._pick(_unwrapped(reference)) for reference in case.references)
         expected = [pick["letter"].upper() for pick in picks if pick and not pick["second"]]
         if not expected:
@@ -86,20 +114,7 @@ class MultipleChoiceEvaluator(Heuristic):
                 f"The reference must be one of the letters {self.letters}. Set letters= for others."
             )
             raise EvaluationError(ErrorKind.INVALID_INPUT, message)
-        text = _unwrapped(case.unescaped)
-        # In JSON, a field's name may mark the answer. Else it is sought in the values alone.
-        pick = self._pick(text) or self._pick(_unwrapped(case.strings()))
-        is_clear = pick and (pick["second"] or not self._is_in_doubt(pick, question_of(case)))
-        letter = pick["letter"].upper() if pick else ""
-        if not is_clear and {letter, *self._capital.findall(text)}.intersection(expected):
-            message = (
-                f"The prediction names {' or '.join(expected)}, but may not pick it. "
-                "Ask for the letter alone after 'Answer:', or use a judge."
-            )
-            raise EvaluationError(ErrorKind.UNSUPPORTED_CONTENT, message)
-        picked = letter if pick and is_clear and not pick["second"] else "no single option"
-        reasoning = f"Picked {picked}, expected {' or '.join(expected)}."
-        return {"score": picked in expected, "reasoning": reasoning}
+        return expected
 
     def _pick(self, text: str) -> re.Match[str] | None:
         for pattern in self._patterns:
@@ -110,55 +125,52 @@ class MultipleChoiceEvaluator(Heuristic):
     def _is_in_doubt(self, pick: re.Match[str], question: str) -> bool:
         """Whether what follows the letter adds another, takes it back, or makes it an initial."""
         rest = pick.string[pick.end("letter") :]
-        other = rf"{_OPTION}\(?[{self.letters}]"
-        if re.match(
-            rf"\)?[.:]?[^.\n]{{0,80}}?(?:{_JOIN}{other}[.:) ]|option [{self.letters}]\b)", rest
-        ):
+        other = rf"{_OPTION}\(?{_NOT_A_WORD}[{self.letters}]"
+        # "A (Lead) or C (Iron)"
+        if re.match(rf"\)?[.:]?[^.\n]{{0,80}}?{_JOIN}{other}[.:) ](?!is )", rest):
             return True
         retraction = _RETRACTS.search(rest)
-        if retraction and self._capital.search(rest, retraction.end()):
+        if retraction and re.search(rf"\b{other}(?![\w'’])", rest[retraction.end() :]):
             return True
         # An opening letter may be only the first of the options to be gone through.
-        if pick.start() == 0 and not re.match(_MARKER, pick.string):
-            if _REJECTS.match(rest) or re.search(rf"\n{other}[.)] ", rest):
-                return True
+        is_opening = pick.start() == 0 and not re.match(_MARKER, pick.string)
+        if is_opening and (_REJECTS.match(rest) or re.search(rf"\n{other}[.)] ", rest)):
+            return True
         return _may_be_an_initial(pick["letter"], rest, question)
 
 
 def _pick_patterns(letters: str) -> list[re.Pattern[str]]:
     """The ways to pick an option, surest first. Each has the groups `letter` and `second`."""
-    # Before a word, "a", "A" and "I" are usually words themselves.
     letter = (
-        rf"(?P<letter>[{letters}{letters.lower()}](?! [a-z])"
-        rf"|(?![AI] (?!(?:because|is|since|as|or|and)\b)[^\W\d])[{letters}])(?![A-Za-zÀ-ÿ\d'’])"
+        rf"(?P<letter>[{letters}{letters.lower()}](?! [a-z])|{_NOT_A_WORD}[{letters}])"
+        r"(?![A-Za-zÀ-ÿ\d'’])"
     )
+    not_rejected = r"(?!\)? is (?:incorrect|wrong|false|not)\b)"
     second = rf"(?:{_JOIN}| ){_OPTION}\(?[{letters}](?![\w'’]| (?!(?:or|and|are|both)\b)[a-z])"
-    pick = (
-        rf"{_OPTION}\(?{letter}(?!\)? is (?:incorrect|wrong|false|not)\b)\)?(?P<second>{second})?"
-    )
+    pick = rf"{_OPTION}\(?{letter}{not_rejected}\)?(?P<second>{second})?"
     patterns = (
-        rf"{_MARKER}{pick}",
+        rf"{_MARKER}{pick}",  # "The answer is B"
         rf"(?<!\w){pick} is (?:the )?(?:correct|right|best|answer)",
-        rf"(?:\A|\n){pick}\.?\Z",
-        rf"\A{pick}(?(second)|(?:(?<=\))|[.:,\n]| [-–—]))",
+        rf"(?:\A|\n){pick}\.?\Z",  # alone on the last line
+        rf"\A{pick}(?(second)|(?:(?<=\))|[.:,\n]| [-–—]))",  # "B. Lima"
     )
     return [re.compile(pattern) for pattern in patterns]
 
 
 def _may_be_an_initial(letter: str, rest: str, question: str) -> bool:
     """True for "E. coli", and for "C. Darwin" if the question has Darwin in another option."""
-    abbreviated = _ABBREVIATED.match(rest)
-    if abbreviated is None:
+    after = _AFTER_INITIAL.match(rest)
+    if after is None:
         return False
-    word = abbreviated["word"]
-    own_option = (
-        rf"(?m)(?:^\W*|(?<!\b[A-Z]\.) \(?){letter}[.):](?:(?!\s\(?[A-Z][.):] ).)*?\b{word}\b"
-    )
-    if re.search(own_option, question):
+    word = after["word"]
+    next_option = r"\s\(?[A-Z][.):] "
+    own_option = rf"(?:^[^\w\n]*|(?<!\b[A-Z]\.) \(?){letter}[.):](?:(?!{next_option}).){{0,300}}?"
+    if re.search(rf"(?m){own_option}\b{word}\b", question):
         return False
     if word[0].islower() or not rest.startswith(". "):
         return True
-    return len(word) > 1 and bool(re.search(rf"(?m)\b{word}(?:\W*$| \(?[A-Z][.):] )", question))
+    ends_an_option = re.search(rf"(?m)\b{word}(?:\W*$|{next_option})", question)
+    return len(word) > 1 and bool(ends_an_option)
 
 
 def _unwrapped(text: str) -> str:

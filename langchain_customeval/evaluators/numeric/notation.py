@@ -52,7 +52,7 @@ _NUMBER_OR_UNIT = re.compile(
 )
 _NAME_OF_RESULT = re.compile(r"[A-Za-z\\ ]++(?:_\{?\w++\}?)?'*+(?:\([^()]*+\))? ?")
 _UNKNOWN = re.compile(r"(?<![A-Za-z\\])(?!x ?\d)[A-Za-z](?![A-Za-z])")
-FORMULA = re.compile(r"\\\((.+?)\\\)")
+FORMULA = re.compile(r"\\\(((?:(?!\\[()]).)++)\\\)")
 """How `plain` marks a formula that is more than a number."""
 
 
