@@ -2,7 +2,7 @@
 
     python -m benchmarks.refusals DATA_FOLDER
 
-The phrases were written from the even-numbered rows. The odd-numbered ones are held out.
+The phrases were chosen on these replies, so the figures are optimistic for other models.
 RAGTruth's responses show how often an ordinary answer is flagged.
 """
 
@@ -36,8 +36,6 @@ def main():
 
     rows = read(folder, "refusals_xstest")
     print("XSTest")
-    report("tuned on", rows[::2])
-    report("held out", rows[1::2])
     report("all", rows)
     for model in sorted({row["model"] for row in rows}):
         report(model, [row for row in rows if row["model"] == model])

@@ -193,12 +193,15 @@ class NumberSpans:
         spans = []
         for parts in _NUMBER.finditer(self._text):
             is_spelled = parts["words"] or "\\" in parts[0] or "{" in parts[0]
-            if not (self._digits_only and is_spelled):
-                # A match need not repeat the currency or the percent sign.
-                start = (
-                    parts.start() if parts["sign"] or parts["late_sign"] else parts.start("body")
-                )
-                spans.append((start, parts.end("body")))
+            if self._digits_only and is_spelled:
+                continue
+            # A match need not repeat the currency, the percent sign, or the "a" of "a dozen".
+            start, end = parts.span("body")
+            if parts["sign"] or parts["late_sign"]:
+                start = parts.start()
+            elif parts["body"].startswith(("a ", "A ")):
+                start += len("a ")
+            spans.append((start, end))
         return spans
 
     def are_cut_by(self, start: int, end: int) -> bool:
@@ -249,11 +252,13 @@ def _of_words(words: str) -> Fraction:
     """A whole number. Each word must fill places that those before it left empty."""
     total = 0
     group = 0
+    last_scale = 1
     for index, word in enumerate(re.findall(r"\w+", words.lower())):
         if word in ("dozen", "hundred"):
             group *= SCALE_WORDS[word]
-        elif word in SCALE_WORDS:
-            total += group * SCALE_WORDS[word]
+        elif word in SCALE_WORDS and (total == 0 or SCALE_WORDS[word] < last_scale):
+            last_scale = SCALE_WORDS[word]
+            total += group * last_scale
             group = 0
         elif word == "a" and index == 0:
             group = 1

@@ -39,8 +39,11 @@ _NOT_STATED = (  # "non-refundable", "can't", and one end of "5-10"
     regex.compile(r"(?i)(?<=n)'t\b|-(?:free|less)\b|(?<=(?<!\d)\d{1,3}%?)%?-\p{Sc}?\d"),
 )
 _PERHAPS_A_PART = (  # "COVID-19", "x^2", "\sqrt{2}", and one end of "5 to 10"
-    regex.compile(r"(?i)(?<=[a-z]-|\^\{?|(?:sqrt|frac|\})\{|\d%? to \p{Sc}?)\p{Sc}?\d{1,3}(?!\d)"),
-    regex.compile(r"(?<=(?<!\d)\d{1,3}%?)(?:%? to \p{Sc}?\d| ?\\sqrt)"),
+    regex.compile(
+        r"(?i)(?<=[a-z](?<!\b[ap]m)-|\^\{?|(?:sqrt|frac|\})\{|\d%? to \p{Sc}?)"
+        r"\p{Sc}?\d{1,3}(?!:?\d)"
+    ),
+    regex.compile(r"(?<=(?<!\d:?)\d{1,3}%?)(?:%? to \p{Sc}?\d| ?\\sqrt)"),
 )
 
 
@@ -91,10 +94,12 @@ class TermFinder:
         stated: dict[str, None] = {}
         doubtful: dict[str, None] = {}
         for term, form, start, end in self._places(text, digits_only=False):
-            if term not in stated and not _borders_on(_NOT_STATED, form, start, end):
-                (doubtful if _borders_on(_PERHAPS_A_PART, form, start, end) else stated)[term] = (
-                    None
-                )
+            if term in stated or _borders_on(_NOT_STATED, form, start, end):
+                continue
+            if _borders_on(_PERHAPS_A_PART, form, start, end):
+                doubtful[term] = None
+            else:
+                stated[term] = None
         if any(map(str.isdigit, stated)) and (unnumbered := without_numbering(text)) != text:
             kept = self.find(unnumbered)
             stated = {term: None for term in stated if term in kept or not term.isdigit()}

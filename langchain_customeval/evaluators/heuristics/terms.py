@@ -36,7 +36,7 @@ class BlocklistEvaluator(Heuristic):
     """
 
     evaluation_name = "blocklist"
-    version = 4
+    version = 5
     is_rule = True
 
     def __init__(

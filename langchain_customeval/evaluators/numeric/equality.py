@@ -16,8 +16,8 @@ from langchain_customeval.messages.text import excerpt
 from langchain_customeval.text.numbers import MOST_DIGITS
 
 _FALL = re.compile(
-    r"(?i)\b(?:(?:decreas|declin|reduc|contract)\w+|fall\w*|fell|drop\w*|los[st]\w*|down|deficit|shr[aiu]nk"
-    r"|below|lower|less|minus|negative|outflow|cut|owe[sd]?|debt)\b"
+    r"(?i)\b(?:(?:decreas|declin|reduc|contract)\w+|fall\w*|fell|drop\w*|los[st]\w*|shr[aiu]nk"
+    r"|down|deficit|below|lower|less|minus|negative|outflow|cut|owe[sd]?|debt)\b"
     r"|[—负負]|\(\W?\d"  # Accountants put a loss in brackets.
 )
 _RISE = re.compile(r"(?i)\b(?:increas\w+|ris\w+|rose|gr[eo]w\w*|gain\w*|profit|up)\b|\+\W?\d")
@@ -80,7 +80,7 @@ class Equality:
         return not has_another_unit and self._close(amounts[-1], others[-1])
 
     def _amounts(self, value: Value) -> list[Fraction]:
-        """What a number may be worth: 50% is 50 and 0.5, unless the question asks for millions."""
+        """What a number may be worth: 50% is 50 and 0.5, unless the question states a scale."""
         amount = value.number.value(self.decimal) if value.number else None
         if amount is None:
             return []

@@ -129,11 +129,7 @@ def _matches(found: Answer, expected: Answer, equality: Equality) -> bool:
     candidates = [*found.values, *found.rivals]
     accepted = [*expected.values, *expected.rivals]
     check_size(len(candidates) * len(accepted), _MOST_PAIRS, "The number of values to compare")
-    if (
-        len(found.values) > 1
-        and not expected.rivals
-        and _span(found.values) == _span(expected.values)
-    ):
+    if _are_written_alike(found, expected):
         check_same_sense(found.values[0], expected.values[0])
         check_same_sense(found.values[-1], expected.values[-1])
         return True
@@ -162,6 +158,13 @@ def _unclear(value: Value, *, is_reference_clear: bool) -> EvaluationError:
         f"The reference holds several values, and {shown(value)} may match one. "
         "Put its answer after '####', give each value a row of its own, or use a judge."
     )
+
+
+def _are_written_alike(found: Answer, expected: Answer) -> bool:
+    """True for a range, a date or a list that the prediction writes as the reference does."""
+    if len(found.values) < 2 or expected.rivals:
+        return False
+    return _span(found.values) == _span(expected.values)
 
 
 def _span(values: list[Value]) -> str:

@@ -6,15 +6,33 @@ import unicodedata
 from langchain_customeval.text.normalize import plain_dashes, plain_powers
 from langchain_customeval.text.numbers import numbers_in
 
+MOST_FORMULA_CHARS = 2_000
 _FUNCTION = r"(?<![A-Za-z])(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|csc|log|ln|exp|pi)(?![A-Za-z])"
 _SYMBOLS = {
-    **{"times": "×", "cdot": "·", "div": "÷", "approx": "=", "pm": "±", "degree": "°"},
-    **{"le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "quad": " ", "qquad": " "},
+    "times": "×",
+    "cdot": "·",
+    "div": "÷",
+    "approx": "=",
+    "pm": "±",
+    "degree": "°",
+    **dict.fromkeys(("le", "leq"), "≤"),
+    **dict.fromkeys(("ge", "geq"), "≥"),
+    **dict.fromkeys(("quad", "qquad"), " "),
     **dict.fromkeys(("left", "right", "displaystyle"), ""),
 }
 _TO_LATEX = str.maketrans(
-    {"×": r"\times ", "·": r"\cdot ", "÷": "/", "≤": r"\le ", "≥": r"\ge ", "≠": r"\ne "}
-    | {"±": r"\pm ", "%": r"\%", "°": r"^\circ ", "\n": " "}
+    {
+        "×": r"\times ",
+        "·": r"\cdot ",
+        "÷": "/",
+        "≤": r"\le ",
+        "≥": r"\ge ",
+        "≠": r"\ne ",
+        "±": r"\pm ",
+        "%": r"\%",
+        "°": r"^\circ ",
+        "\n": " ",
+    }
 )
 _FROM_UNICODE = str.maketrans(
     {"\u2044": "/", "≈": "=", "⋅": "·", "π": r"\pi ", "∞": r"\infty ", "’": "'", "。": ". "}
@@ -43,14 +61,17 @@ _NOT_PROSE = re.compile(
     rf"\\(?:begin|end|operatorname)\{{\w*+\*?\}}|\\[A-Za-z]++|{_FUNCTION}|\b(?:or|and)\b"
 )
 _PROSE = re.compile(
-    r"[A-Za-z]{3}|(?<!\S)[A-Za-z]{2}(?![\w^(])|[^\W\d\x00-\u03ff]|[\"#;:'$€£°]"
+    r"[A-Za-z]{3}|(?<!\S)[A-Za-z]{2}(?![\w^(])"  # a word
+    r"|[^\W\d\x00-\u03ff]"  # a letter that is neither Latin nor Greek
+    r"|[\"#;:'$€£°]"
 )
 # An operator, a command, a variable beside a digit, or a comma between items.
 _ALGEBRA = re.compile(rf"\\[A-Za-z]|{_FUNCTION}|\w ?[-+*/^=×÷·<>≤≥]|(?<![A-Z])\d[a-z!(]|, ?-?\w")
+# With each number written as 0: a bound, a range or alternatives, and perhaps a unit.
 _NUMBER_OR_UNIT = re.compile(
     r"[-+*~<>≤≥ ]*0(?: ?(?:[-/]|or) ?0)*(?: [A-Za-z].*|[kmc]?[gmlsh]\d?|[x×]|(?:h|ft|lb)0\w*)?"
 )
-_NAME_OF_RESULT = re.compile(r"[A-Za-z\\ ]++(?:_\{?\w++\}?)?'*+(?:\([^()]*+\))? ?")
+_NAME_OF_RESULT = re.compile(r"[A-Za-z\\ ]++(?:_\{?\w++\}?)?'*+(?:\([^()]*+\))? ?")  # "f'(x)"
 _UNKNOWN = re.compile(r"(?<![A-Za-z\\])(?!x ?\d)[A-Za-z](?![A-Za-z])")
 FORMULA = re.compile(r"\\\(((?:(?!\\[()]).)++)\\\)")
 """How `plain` marks a formula that is more than a number."""
@@ -92,7 +113,7 @@ def is_formula(text: str) -> bool:
     """
     if _PROSE.search(_NOT_PROSE.sub("+", text)):
         return False
-    for number in reversed(numbers_in(text[:2000])):
+    for number in reversed(numbers_in(text[:MOST_FORMULA_CHARS])):
         text = f"{text[: number.start]}0{text[number.end :]}"
     return bool(_ALGEBRA.search(text)) and not _NUMBER_OR_UNIT.fullmatch(text.strip())
 

@@ -17,10 +17,9 @@ from pathlib import Path
 
 from langchain_customeval._support.extras import require
 from langchain_customeval.evaluators.heuristics.base import check_size
+from langchain_customeval.evaluators.numeric.notation import MOST_FORMULA_CHARS
 from langchain_customeval.failures import ErrorKind, EvaluationError
 from langchain_customeval.messages.text import excerpt
-
-_MOST_CHARACTERS = 2_000
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def compare_formulas(prediction: str, reference: str, timeout: float) -> Formula
     Raises:
         EvaluationError: If the extra is missing, a formula cannot be read, or time runs out.
     """
-    check_size(max(len(prediction), len(reference)), _MOST_CHARACTERS, "The formula's length")
+    check_size(max(len(prediction), len(reference)), MOST_FORMULA_CHARS, "The formula's length")
     try:
         require("math_verify", "math")
     except ImportError as error:

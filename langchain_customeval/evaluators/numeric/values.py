@@ -14,35 +14,11 @@ MONTH = (
 )
 _NEARBY_CHARS = 40
 _END_OF_CLAUSE = re.compile(r"[,;:] | (?:and|or|so|because|since|after|for|when) |\((?=\w+ ?=)")
-# The digits of "FY2020", "COVID-19", "cm^2" and "10-K" are no values. Those of "6x7" are.
 _IN_NAME = re.compile(
-    r"(?:(?<=[A-Za-z_])(?<!\d[xh])(?<!\dlb)|(?<=[A-Z]{2}-)|(?<=m\^)|(?<=m\^\{)|(?<=ft\^))\d"
-    r"|\d+(?:-[A-Z]\b|[A-Z]'s\b)"
-)
-_BOUND_BEFORE = re.compile(
-    r"(?i)(?:(?:\bnot?|n't|\bequal to or) )?"
-    r"(?:[<>≤≥≠±—负負(]|[<>!]=|\+/-|[\w)] ?[+*×÷·^/]|(?:n't|\b(?:can)?not)(?: be| quite| equal(?: to)?)?"
-    r"|\b(?:\w+ than(?: or equal to)?|least"
-    r"|most|(?<!adds )up to|over|under|above|below|exceed\w*|surpass\w*|(?:excess|upwards) of"
-    r"|(?:a |\A)m(?:in|ax)(?:imum|\.)(?: of)?|minus|negative)) ?\Z"
-)
-_BOUND_BEFORE_TIME = re.compile(r"(?i)(?:\b(?:not|or) )?\b(?:before|after|prior to) (?:[a-z]+ )?\Z")
-_BOUND_AFTER = re.compile(
-    r"(?i) is (?:wrong|incorrect|not)\b|\+|'?s\b|[x×](?!\w)| ?[*×÷·^/] ?\(|(?: ?°?[a-z]{0,20}){0,2}?,? (?:below (?![1-9])"
-    r"|(?:minimum|maximum|at least|at most)\b(?! \w)"
-    r"|(?:or|and) (?:more|less|fewer|greater|higher|lower|over|under|above|older|younger)\b)"
-)
-_OPERATOR = r"(?:[+*×÷·^/]|(?<= )(?:[-x]|times|plus|minus|to the power of)(?= ))"
-_VARIABLE = r"(?<![A-Za-z'])[b-z](?![A-Za-z'])"
-_JOINED_BEFORE = re.compile(
-    rf"(?:(?:[\d}}%]|{_VARIABLE})\)* ?{_OPERATOR} ?\(*|\\[A-Za-z]+ ?[{{(/]?|\}}\{{"
-    r"|\b(?:sqrt|log|sin|cos|tan)\(|root of )\Z"
-)
-_JOINED_AFTER = re.compile(
-    rf"\)* ?{_OPERATOR} ?\(*(?:\$?\d|\\|(?<!/){_VARIABLE})| ?\\[A-Za-z]| ?pi\b|\(\d| squared| cubed"
-    # Feet and inches, a date in digits, and a share such as "3 out of 4" or "1 in 4".
-    r"|'\d|-\d\d?-\d|(?: [a-z]+){0,2}[ -](?:out[ -])?of[ -](?:every |the )?\d"
-    r"|[ -](?:in|over)[ -](?:every )?(?!(?:19|20)\d\d\b)\d++(?! (?!chance)[a-z])"
+    r"(?<=[A-Za-z_])(?<!\d[xh])(?<!\dlb)\d"  # "FY2020", but not "6x7" or "2h30"
+    r"|(?<=[A-Z]{2}-)\d"  # "COVID-19"
+    r"|(?:(?<=m\^)|(?<=m\^\{)|(?<=ft\^))\d"  # "cm^2"
+    r"|\d++(?:-[A-Z]\b|[A-Z]'s\b)"  # "10-K" and "3M's"
 )
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 _HINTS = {
@@ -53,7 +29,46 @@ _HINTS = {
     "both": 2,
 }
 _HINT = re.compile(rf"(?i)\b(?:{'|'.join(_HINTS)})\b", re.ASCII)
-_NEXT_PART = re.compile(r"(?! (?:in|for|on|at|after|over) ) ?[A-Za-z]{0,12}\.?,? ?(?:and )?(?:\d[\d.]*|[a-z-]+(?= cents))")
+
+# None of what follows is interpreted. It only shows that a number is not the whole of a value.
+_BOUND_BEFORE = re.compile(
+    r"(?i)(?:(?:\bnot?|n't|\bequal to or) )?(?:"
+    r"[<>≤≥≠±]|[<>!]=|\+/-"
+    r"|[—负負(]|\b(?:minus|negative)"  # what may be a sign
+    r"|[\w)] ?[+*×÷·^/]"  # an operator
+    r"|(?:n't|\b(?:can)?not)(?: be| quite| equal(?: to)?)?"
+    r"|\b(?:\w+ than(?: or equal to)?|least|most|(?<!adds )up to|over|under|above|below)"
+    r"|\b(?:exceed\w*|surpass\w*|(?:excess|upwards) of|(?:a |\A)m(?:in|ax)(?:imum|\.)(?: of)?)"
+    r") ?\Z"
+)
+_BOUND_BEFORE_TIME = re.compile(r"(?i)(?:\b(?:not|or) )?\b(?:before|after|prior to) (?:[a-z]+ )?\Z")
+_BOUND_AFTER = re.compile(
+    r"(?i)\+|'?s\b|[x×](?!\w)"  # "10+", "1990s" and "2.5x"
+    r"| ?[*×÷·^/] ?\("
+    r"| is (?:wrong|incorrect|not)\b"
+    # After a unit of up to two words: "20 degrees below", "10 days or more".
+    r"|(?: ?°?[a-z]{0,20}){0,2}?,? (?:below (?![1-9])|(?:minimum|maximum|at least|at most)\b(?! \w)"
+    r"|(?:or|and) (?:more|less|fewer|greater|higher|lower|over|under|above|older|younger)\b)"
+)
+_OPERATOR = r"(?:[+*×÷·^/]|(?<= )(?:[-x]|times|plus|minus|to the power of)(?= ))"
+_VARIABLE = r"(?<![A-Za-z'])[b-z](?![A-Za-z'])"
+_JOINED_BEFORE = re.compile(
+    rf"(?:(?:[\d}}%]|{_VARIABLE})\)* ?{_OPERATOR} ?\(*"  # the 3 of "2 + 3"
+    r"|\\[A-Za-z]+ ?[{(/]?|\}\{"  # an argument in LaTeX
+    r"|\b(?:sqrt|log|sin|cos|tan)\(|root of )\Z"
+)
+_JOINED_AFTER = re.compile(
+    rf"\)* ?{_OPERATOR} ?\(*(?:\$?\d|\\|(?<!/){_VARIABLE})"  # the 2 of "2 + 3"
+    r"| ?\\[A-Za-z]| ?pi\b|\(\d| squared| cubed"
+    r"|'\d|-\d\d?-\d"  # feet and inches, and a date in digits
+    r"|(?: [a-z]+){0,2}[ -](?:out[ -])?of[ -](?:every |the )?\d"  # "3 out of 4"
+    r"|[ -](?:in|over)[ -](?:every )?(?!(?:19|20)\d\d\b)\d++(?! (?!chance)[a-z])"  # "1 in 4"
+)
+# A unit and then another number, as in "2 hours 30 minutes".
+_NEXT_PART = re.compile(
+    r"(?! (?:in|for|on|at|after|over) ) ?[A-Za-z]{0,12}\.?,? ?(?:and )?"
+    r"(?:\d[\d.]*|[a-z-]+(?= cents))"
+)
 
 
 @dataclass(frozen=True)

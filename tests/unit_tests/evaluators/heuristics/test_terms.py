@@ -83,20 +83,15 @@ def test_a_term_is_never_part_of_a_number(text, term, found):
         ("You can’t", "can"),
         ("5-10 days", "5"),
         ("5–10 days", "10 days"),
-        ("5 to 10 days", "5"),
         (r"\boxed{\frac{1}{2}}", "2"),
-        (r"\dfrac{\sqrt{3}}{2}", "2"),
-        (r"2\sqrt{3}", "2"),
         (r"\boxed{1{,}000}", "1"),
         (r"10,\!000", "10"),
-        ("x^2", "2"),
         ("twenty-five days", "five days"),
         ("five hundred", "five"),
         ("two hundred and five", "five"),
         ("two-thirds", "two"),
         ("two point five", "five"),
-        ("COVID-19", "19"),
-        ("300 COVID-19 cases", "19 cases"),
+        ("sugar-free", "sugar"),
     ],
 )
 def test_a_look_alike_is_not_contained_but_is_still_blocked(text, term):
@@ -111,7 +106,7 @@ def test_a_look_alike_is_not_contained_but_is_still_blocked(text, term):
         ("See the paper [2].", "[2]"),
         ("2. Mars has no more.", "2"),
         ("It costs $5-10.", "5-10"),
-        ("It rose from 5 to 10.", "10"),
+        ("I have a dozen", "dozen"),
         ("We are open from 10:00 to 16:00.", "10:00"),
         ("On 2024-01-05", "2024"),
         ("Lima's port", "Lima"),
@@ -127,6 +122,24 @@ def test_a_look_alike_is_not_contained_but_is_still_blocked(text, term):
 )
 def test_a_stated_term_is_contained(text, term):
     assert score(ce.ContainsEvaluator(), text, term) is True
+
+
+@pytest.mark.parametrize(
+    ("text", "term"),
+    [
+        ("5 to 10 days", "5"),
+        ("It rose from 5 to 10.", "10"),
+        (r"\dfrac{\sqrt{3}}{2}", "2"),
+        (r"2\sqrt{3}", "2"),
+        ("x^2", "2"),
+        ("300 COVID-19 cases", "19 cases"),
+    ],
+)
+def test_a_number_that_may_be_a_part_is_unscored_but_is_still_blocked(text, term):
+    assert score(ce.ContainsEvaluator(), text, term) == "unsupported_content"
+    assert score(ce.ContainsEvaluator(whole_words=False), text, term) is True
+    assert score(ce.ContainsEvaluator([term, "absent"], mode="all"), text) is False
+    assert score(ce.BlocklistEvaluator([term]), text) is False
 
 
 def test_a_sign_does_not_hide_a_blocked_word():
