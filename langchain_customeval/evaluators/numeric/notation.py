@@ -114,6 +114,9 @@ def is_formula(text: str) -> bool:
     if _PROSE.search(_NOT_PROSE.sub("+", text)):
         return False
     for number in reversed(numbers_in(text[:MOST_FORMULA_CHARS])):
+        # In "(1,2]" the comma is no decimal mark.
+        if text.startswith(("(", "[")) and "," in number.text and number.value() is None:
+            return True
         text = f"{text[: number.start]}0{text[number.end :]}"
     return bool(_ALGEBRA.search(text)) and not _NUMBER_OR_UNIT.fullmatch(text.strip())
 
