@@ -1,7 +1,7 @@
 """Whether a call that was made is one that was expected."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from langchain_customeval._support.records import ABSENT, listed
@@ -15,13 +15,17 @@ from langchain_customeval.messages.text import excerpt, same_json, to_json
 from langchain_customeval.text.normalize import fold
 from langchain_customeval.traces.proof import masked
 
-Arguments = Literal["exact", "partial", "ignore"]
-Comparison = Literal["exact", "partial", "ignore", "ignore_case", "ignore_order"]
+Arguments = Literal["exact", "partial", "loose", "ignore"]
+Comparison = Literal["exact", "partial", "loose", "ignore", "ignore_case", "ignore_order"]
 Matcher = Comparison | Callable[[Any, Any], bool]
 """A way to compare, or a function of what was given and what was expected."""
 MOST_CALLS = 500
 """Pairing calls off takes cubic time at worst."""
 _MOST_SHOWN = 10
+_ONE_OF = "$one_of"
+_OPTIONAL = "$optional"
+# What the Berkeley Function Calling Leaderboard overlooks in a text, beside its letter case.
+_LOOSE = str.maketrans("'", '"', " ,./-_*^")
 
 
 @dataclass(frozen=True)
@@ -79,26 +83,30 @@ class CallMatcher:
         own_matcher = self.matchers.get(f"{made.name}.{name}") or self.matchers.get(f"*.{name}")
         actual = made.args.get(name, ABSENT)
         expected = wanted.args.get(name, ABSENT)
-        if actual is ABSENT or expected is ABSENT:
-            return (own_matcher or tool_matcher) == "ignore"
-        if own_matcher == "exact":  # whatever `ignore_order` says
-            return same_json(actual, expected)
+        if own_matcher == "exact":
+            return replace(self, ignore_order=False)._same(actual, expected, own_matcher)
         return self._same(actual, expected, own_matcher or tool_matcher)
 
     def _same(self, actual: Any, expected: Any, matcher: Matcher) -> bool:
-        if callable(matcher):
-            return bool(matcher(actual, expected))
+        """Either value is `ABSENT` where only the other side has the field."""
         if matcher == "ignore":
             return True
+        if (accepted := _accepted_values(expected)) is not None:
+            return any(self._same(actual, value, matcher) for value in accepted)
+        if actual is ABSENT or expected is ABSENT:
+            return actual is expected
+        if callable(matcher):
+            return bool(matcher(actual, expected))
         if isinstance(actual, Mapping) and isinstance(expected, Mapping):
-            has_names = actual.keys() >= expected.keys()
-            if not has_names or (matcher != "partial" and len(actual) != len(expected)):
+            if matcher != "partial" and not actual.keys() <= expected.keys():
                 return False
-            return all(self._same(actual[name], expected[name], matcher) for name in expected)
+            return all(
+                self._same(actual.get(name, ABSENT), expected[name], matcher) for name in expected
+            )
         if isinstance(actual, list | tuple) and isinstance(expected, list | tuple):
             return len(actual) == len(expected) and self._same_items(actual, expected, matcher)
-        if matcher == "ignore_case" and isinstance(actual, str) and isinstance(expected, str):
-            return fold(actual).strip() == fold(expected).strip()
+        if isinstance(actual, str) and isinstance(expected, str):
+            return _comparable(actual, matcher) == _comparable(expected, matcher)
         return same_json(actual, expected)
 
     def _same_items(self, actual: Sequence[Any], expected: Sequence[Any], matcher: Matcher) -> bool:
@@ -121,6 +129,28 @@ class CallMatcher:
             [index for index, actual in enumerate(made) if self.fits(actual.call, expected.call)]
             for expected in wanted
         ]
+
+
+def _accepted_values(expected: Any) -> Sequence[Any] | None:
+    """The values that a `$one_of` or an `$optional` stands for. None for any other value."""
+    if not isinstance(expected, Mapping) or expected.keys().isdisjoint((_ONE_OF, _OPTIONAL)):
+        return None
+    if expected.keys() == {_OPTIONAL}:
+        return [ABSENT, expected[_OPTIONAL]]
+    values = expected.get(_ONE_OF)
+    if len(expected) == 1 and isinstance(values, list | tuple) and values:
+        return values
+    raise EvaluationError(
+        ErrorKind.UNKNOWN_SHAPE,
+        f'Cannot read the expected value {excerpt(expected)}. Write {{"{_ONE_OF}": [VALUE, ...]}} '
+        f'or {{"{_OPTIONAL}": VALUE}}, or one inside the other.',
+    )
+
+
+def _comparable(text: str, comparison: Comparison) -> str:
+    if comparison == "loose":
+        return text.lower().translate(_LOOSE)
+    return fold(text).strip() if comparison == "ignore_case" else text
 
 
 def unpaired(

@@ -62,7 +62,7 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         is_failure: A function that tells from a tool's `Step` whether its result is a failure. By
             default, a result that starts with "Error" or is like `{"error": ...}` is. A call that
             raised has always failed.
-        arguments: How arguments are compared: "exact", "partial" or "ignore".
+        arguments: How arguments are compared: "exact", "partial", "loose" or "ignore".
         matchers: Other comparisons for single tools or arguments, as in `ToolCallEvaluator`.
         ignore_order: Whether the items of every list in the arguments may come in any order.
         tools: All the agent's tools, or their names. Any other name in `actions` is refused.

@@ -1,5 +1,6 @@
 """An agent's tool calls against the expected ones."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack, get_args
@@ -26,6 +27,7 @@ from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.evaluators.heuristics.base import Heuristic
 from langchain_customeval.failures import EvaluationError, Failure, InputError
 from langchain_customeval.messages.calls import ToolCall, parse_json
+from langchain_customeval.messages.reader import read_messages
 from langchain_customeval.traces.proof import check_names, matches
 from langchain_customeval.traces.trace import Trace
 
@@ -33,6 +35,14 @@ Mode = Literal["in_order", "any_order", "subset", "superset"]
 _MATCH = "tool_calls"
 _RULE = "forbidden_tools"
 _SHARES = ("tool_precision", "tool_recall")
+_NAME = r"[\w.:/-]*\w"
+_WRITTEN_CALLS = re.compile(
+    rf"""[\[{{] | ```(?:json)?\s*[\[{{] | .*<tool_call>  # JSON, also where it is broken
+      | {_NAME}\(                                     # search(query="tea")
+      | {_NAME}(?:\s*[,;|>\n]\s*{_NAME})*\Z           # one name, or several
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 class ToolCallEvaluator(KeepsBreaches, Heuristic):
@@ -40,17 +50,19 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
 
     It reads every call of the row, from the trace and from returned messages or calls. Where
     nothing shows them, the row is unscored. Expected calls are messages,
-    `{"name": ..., "args": ...}` dicts, or bare names, which match any arguments. Calls made
-    together have no order. The feedback key is `tool_calls`.
+    `{"name": ..., "args": ...}` dicts, or bare names, which match any arguments. An expected value
+    may be `{"$one_of": [...]}` or `{"$optional": ...}`. A chat whose reference is a reply in words
+    expects no call. Calls made together have no order. The feedback key is `tool_calls`.
 
     Args:
         expected: The expected calls for every row. By default, each row's reference.
         mode: "in_order" and "any_order" require the same calls. "subset" allows only expected
             calls, and "superset" requires all the expected ones and allows more.
-        arguments: How arguments are compared: "exact", "ignore", or "partial", which allows
-            arguments beyond those expected.
+        arguments: How arguments are compared: "exact"; "ignore"; "partial", which allows arguments
+            beyond those expected; or "loose", which overlooks letter case, spaces and `,./-_*^` in
+            texts, as the Berkeley Function Calling Leaderboard does.
         matchers: Other comparisons, by "tool", "tool.argument" or "*.argument". Each is one of
-            those three, "ignore_case", "ignore_order", or a function of the given and the expected
+            those four, "ignore_case", "ignore_order", or a function of the given and the expected
             value.
         ignore_order: Whether the items of every list in the arguments may come in any order.
         partial_credit: Whether to also give `tool_precision` and `tool_recall`: the share of the
@@ -140,7 +152,9 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
         return [matched if rule.score else replace(rule, key=_MATCH), *shares, rule]
 
     def _wanted(self, case: Case) -> list[CallMade]:
-        return expected_calls(case.raw_reference if self.expected is None else self.expected)
+        if self.expected is not None:
+            return expected_calls(self.expected)
+        return [] if _expects_reply(case) else expected_calls(case.raw_reference)
 
     def _check_forbidden(
         self, evidence: CallsMade, forbidden: list[ToolCall], trace: Trace | None
@@ -197,6 +211,20 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
         )
         details = {} if self.mode == "superset" else failed_steps(extra, made, trace)
         return [Score(_MATCH, not problems, reasoning, details=details), *shares]
+
+
+def _expects_reply(case: Case) -> bool:
+    """Whether the reference is a chat's next turn, in words.
+
+    Beside any other input it may be the answer to a question, which says nothing about the calls.
+    """
+    reference = case.raw_reference
+    if not isinstance(reference, str) or not reference.strip():
+        return False
+    if _WRITTEN_CALLS.match(reference.strip()):
+        return False
+    fields = case.inputs.values() if isinstance(case.inputs, dict) else [case.inputs]
+    return any(map(read_messages, fields))
 
 
 def _is_tool(value: object) -> bool:

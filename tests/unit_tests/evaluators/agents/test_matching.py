@@ -1,7 +1,7 @@
 import pytest
 
-from langchain_customeval import InputError, ToolCallEvaluator
-from tests.support import outcome, scores
+from langchain_customeval import InputError, ToolCallEvaluator, evaluate
+from tests.support import outcome, outcomes, scores
 
 WANTED = [{"name": "search", "args": {"query": "tea", "tags": ["a", "b"]}}]
 
@@ -50,3 +50,70 @@ def test_partial_credit(made, precision, recall):
 def test_a_breach_shows_even_where_the_reference_cannot_be_read():
     check = ToolCallEvaluator(forbidden=["delete"], partial_credit=True)
     assert scores(check.invoke({"prediction": ["delete"]}))["forbidden_tools"] is False
+
+
+UNIT = {"$optional": {"$one_of": ["km", "kilometres"]}}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "made", "result"),
+    [
+        ({"unit": UNIT}, {}, True),
+        ({"unit": UNIT}, {"unit": "kilometres"}, True),
+        ({"unit": UNIT}, {"unit": "miles"}, False),
+        ({"unit": UNIT}, {"unit": None}, False),
+        ({"unit": UNIT}, {"days": 1}, False),
+        ({"days": {"$one_of": [1, 2]}}, {}, False),
+        ({"days": {"$one_of": [1, 2]}}, {"days": True}, False),
+        ({"legs": [{"to": "Oslo", "unit": UNIT}]}, {"legs": [{"to": "Oslo"}]}, True),
+        ({"legs": [{"to": "Oslo", "unit": UNIT}]}, {"legs": [{"unit": "km"}]}, False),
+        ({"days": {"$one_of": "12"}}, {"days": "1"}, "unknown_shape"),
+        ({"days": {"$one_of": [1], "$optional": True}}, {"days": 1}, "unknown_shape"),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"matchers": {"*.unit": "exact"}}, {"ignore_order": True}])
+def test_an_expected_value_may_be_one_of_several_or_optional(wanted, made, result, options):
+    check = ToolCallEvaluator([{"name": "route", "args": wanted}], **options)
+    assert outcome(check, [{"name": "route", "args": made}]) == result
+
+
+@pytest.mark.parametrize(
+    ("wanted", "made", "result"),
+    [
+        ("April 1, 2024", "april 1 2024", True),
+        (["x^2", "it's"], ["x**2", 'it"s'], True),
+        ("x + 2", "x - 2", False),
+        (15, 1.5, False),
+        ("15", 15, False),
+    ],
+)
+def test_loose_overlooks_case_and_separators_in_texts_only(wanted, made, result):
+    expected = [{"name": "note", "args": {"text": wanted}}]
+    calls = [{"name": "note", "args": {"text": made}}]
+    assert outcome(ToolCallEvaluator(expected, arguments="loose"), calls) is result
+    assert outcome(ToolCallEvaluator(expected), calls) is False
+
+
+ASKED = [{"role": "user", "content": "What is the price?"}]
+
+
+@pytest.mark.parametrize("reply", ["Which symbol do you mean?", "Sure.", "Hello, Ann!"])
+@pytest.mark.parametrize(("calls", "result"), [([], 1), ([{"name": "price", "args": {}}], 0)])
+def test_a_chat_that_ends_in_a_reply_expects_no_call(reply, calls, result):
+    data = [{"messages": [*ASKED, {"role": "assistant", "content": reply}]}]
+    run = evaluate(lambda _: {"output": "Hm.", "tool_calls": calls}, data, [ToolCallEvaluator()])
+    assert outcomes(next(run.rows())) == {"tool_calls": result}
+
+
+@pytest.mark.parametrize(
+    ("given", "reference"),
+    [
+        ("What is the price?", "It is 7 euros."),
+        (ASKED, "look_up, price"),
+        (ASKED, "price(symbol='XYZ')"),
+        (ASKED, '[{"name": "price", "args": '),
+        (ASKED, "price"),
+    ],
+)
+def test_an_answer_or_calls_written_as_text_let_no_idle_agent_pass(given, reference):
+    assert outcome(ToolCallEvaluator(), [], input=given, reference=reference) is not True
