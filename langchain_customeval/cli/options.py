@@ -60,6 +60,9 @@ class DataOptions:
         Option(metavar="COLUMN", help="Their column, or '' for none. Repeat it for a column each."),
     ] = None
     id: _Column = None
+    rows: Annotated[
+        str | None, Option(metavar="PATH", help="The dotted path to the rows, in JSON or YAML.")
+    ] = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
     encoding: Annotated[str | None, Option(help="The file's encoding.  [default: utf-8]")] = None
 

@@ -51,7 +51,7 @@ def load_data(path: str | Path, arguments: dict[str, Any]) -> "Dataset":
     for name, value in arguments.items():
         if value:
             options[name] = value
-        elif name not in ("sheet", "encoding"):
+        elif name not in ("rows", "sheet", "encoding"):
             options[name] = False
     dataset = load_dataset(path, **options)
     say(f"{path}: {counted(len(dataset), 'row')}, {dataset.columns}")

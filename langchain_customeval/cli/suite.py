@@ -41,6 +41,7 @@ class Data(_Strict):
     context: str | bool | None = None
     id: str | bool | None = None
     choices: str | list[str] | bool | None = None
+    rows: str | None = None
     sheet: str | None = None
     encoding: str | None = None
 

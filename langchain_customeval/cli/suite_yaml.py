@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from langchain_customeval.datasets.yaml_files import check_yaml, yaml_problem
+from langchain_customeval.datasets.files import check_yaml, yaml_problem
 from langchain_customeval.failures import InputError
 
 Location = tuple[str | int, ...]

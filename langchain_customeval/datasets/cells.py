@@ -1,25 +1,37 @@
-"""Lists and records that a table holds as text, as JSON, pandas and NumPy write them."""
+"""What a cell may hold: nothing, a list or a record written as text, or a value further inside."""
 
 import ast
 import json
 import math
 import re
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
+from langchain_customeval._support.codec import dumps
 from langchain_customeval.failures import InputError
+from langchain_customeval.text.normalize import composed
+
+Fields = dict[str, Any]
+"""A row's values by column."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 _TOKEN = re.compile(
     r"""\s*+(?:
-        (?P<wrapper>(?:np\.\w+|array)\(|(?:,\s*+)?dtype=[^()]{1,20}|\))
+        (?P<numpy>np\.\w+|array|(?:,\s*+)?dtype=[^()]{1,20})
       | (?P<value>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d[\d.e+-]*+|None|True|False|\.\.\.)
-      | (?P<open>[\[{]) | (?P<close>[\]}]) | (?P<mark>[,:])
+      | (?P<open>[\[{(]) | (?P<close>[\]})]) | (?P<mark>[,:])
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_LIST_STARTS = ("['", '["', "[]", "[np.str_")
+_LIST_STARTS = ("['", '["', "[]", "[np.str_", "('", '("', "(np.str_")
 _WHOLE_NUMBER = re.compile(r"-?\d{1,15}\.0")
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _is_formula(text: str) -> bool:
@@ -34,13 +46,29 @@ def escape_formula(text: str) -> str:
 
 
 def unescape_formula(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith("'") and _is_formula(value):
-        return value[1:]
-    return value
+    is_escaped = isinstance(value, str) and value.startswith("'") and _is_formula(value)
+    return value[1:] if is_escaped else value
 
 
-def _as_python(text: str) -> str | None:
-    """A literal without NumPy's wrappers, and with the commas that NumPy leaves out."""
+def parse_structure(value: Any) -> Any:
+    """The list or dict that a text spells out as JSON, Python or NumPy. Any other value as it is.
+
+    >>> parse_structure("['Quito' 'Lima']"), parse_structure("('Oslo',)"), parse_structure("[sic]")
+    (['Quito', 'Lima'], ['Oslo'], '[sic]')
+    """
+    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{", "(")):
+        return value
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        parsed = _python_literal(text)
+    if isinstance(parsed, tuple):
+        return list(parsed)
+    return parsed if isinstance(parsed, list | dict) else value
+
+
+def _python_literal(text: str) -> Any:
+    """The value of a literal, which may have NumPy's names and lack its commas. Else None."""
     parts = []
     position = 0
     after_value = False
@@ -49,42 +77,23 @@ def _as_python(text: str) -> str | None:
             return None
         position = token.end()
         kind = str(token.lastgroup)
-        if kind == "wrapper":
+        if kind == "numpy":
             continue
-        # Python would join 'a' 'b' into one text.
-        if after_value and kind in ("value", "open"):
+        if after_value and kind in ("value", "open"):  # Python would join 'a' 'b' into one text.
             parts.append(",")
         parts.append(token[kind])
         after_value = kind in ("value", "close")
-    return "".join(parts)
-
-
-def parse_structure(value: Any) -> Any:
-    """The list or dict that a text spells out. Any other value as it is.
-
-    >>> parse_structure("['Quito' 'Lima']"), parse_structure("[sic]")
-    (['Quito', 'Lima'], '[sic]')
-    """
-    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{")):
-        return value
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        pass
-    parsed = python_literal(_as_python(text) or "")
-    return parsed if isinstance(parsed, list | dict) else value
-
-
-def python_literal(text: str) -> Any:
-    """The value of a literal, or None if the text is not one."""
     try:
         with warnings.catch_warnings(action="ignore"):  # of unknown escapes
-            return ast.literal_eval(text)
+            # In a list, so that "[1], [2]" is two values and not one tuple.
+            [literal] = ast.literal_eval(f"[{''.join(parts)}]")
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
+    return literal
 
 
-def _text_list(value: Any) -> list[str] | None:
+def text_list(value: Any) -> list[str] | None:
+    """The texts that a cell lists, if it is such a list."""
     if not isinstance(value, str) or not value.lstrip().startswith(_LIST_STARTS):
         return None
     items = parse_structure(value)
@@ -98,22 +107,21 @@ def _text_list(value: Any) -> list[str] | None:
     return items if all(isinstance(item, str) for item in items) else None
 
 
-def _is_python_spelling(text: str, items: list[Any]) -> bool:
-    """Whether Python or NumPy wrote a list's text, and not a JSON encoder."""
-    try:
-        json.loads(text)
-    except ValueError:
-        return True
-    # Python too uses double quotes, around a text that has an apostrophe.
-    return bool(items) and text.strip() == repr(items)
-
-
 def as_python_list(value: Any) -> Any:
     """The list that a text spells out as Python or NumPy would. Any other value as it is."""
     if not isinstance(value, str) or not value.lstrip().startswith(_LIST_STARTS):
         return value
     items = parse_structure(value)
     return items if isinstance(items, list) and _is_python_spelling(value, items) else value
+
+
+def _is_python_spelling(text: str, items: list[Any]) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return True
+    # Python too uses double quotes, around a text that has an apostrophe.
+    return bool(items) and text.strip() == repr(items)
 
 
 def text_lists(column: list[Any], *, json_too: bool) -> list[Any]:
@@ -123,27 +131,19 @@ def text_lists(column: list[Any], *, json_too: bool) -> list[Any]:
         json_too: Whether JSON is a list too. Otherwise it may be an expected output, and is one
             only in a column that also has lists in Python's spelling.
     """
-    pairs = [(cell, _text_list(cell)) for cell in column]
-    has_python_lists = any(
-        items is not None and _is_python_spelling(cell, items) for cell, items in pairs
-    )
-    if json_too or has_python_lists:
+    pairs = [(cell, text_list(cell)) for cell in column]
+    in_python = (items is not None and _is_python_spelling(cell, items) for cell, items in pairs)
+    if json_too or any(in_python):
         return [cell if items is None else items for cell, items in pairs]
     return column
 
 
-def is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
 def may_be_integers(column: list[Any], kind: type) -> bool:
     """Whether a column looks as pandas leaves integers beside a blank: 7 has become 7.0."""
-    filled = [value for value in column if not is_blank(value)]
-    if not filled or len(filled) == len(column):
+    filled = (value for value in column if not is_blank(value))
+    if not all(isinstance(value, kind) and _WHOLE_NUMBER.fullmatch(str(value)) for value in filled):
         return False
-    return all(isinstance(value, kind) and _WHOLE_NUMBER.fullmatch(str(value)) for value in filled)
+    return 0 < sum(map(is_blank, column)) < len(column)
 
 
 def whole_numbers(column: list[Any]) -> list[Any]:
@@ -166,3 +166,47 @@ def without_arrays(value: Any) -> Any:
     if type(value) is dict:
         return {name: without_arrays(item) for name, item in value.items()}
     return value
+
+
+def contents(cell: Any) -> Any:
+    """A cell as Python's own lists and dicts, where it is or spells out one."""
+    if isinstance(cell, str):
+        return parse_structure(cell)
+    return without_arrays(list(cell) if type(cell) is tuple else cell)
+
+
+def follow(value: Any, path: str) -> Any:
+    """The value at a dotted path, or None. `*` is every item of a list.
+
+    >>> follow({"answers": [{"text": "a"}, {"text": "b"}]}, "answers.*.text")
+    ['a', 'b']
+    """
+    if not path:
+        return value
+    step, _, rest = path.partition(".")
+    if isinstance(value, Mapping):
+        return follow(value.get(step), rest)
+    if isinstance(value, list | tuple) and step == "*":
+        results = (follow(item, rest) for item in value)
+        return [result for result in results if result is not None]
+    if isinstance(value, list | tuple) and step.isdecimal() and int(step) < len(value):
+        return follow(value[int(step)], rest)
+    return None
+
+
+def comparable(*values: Any) -> bytes:
+    """The same bytes whatever line ends and outer spaces, the order of keys, or 7 for "7".
+
+    Ids are hashes of these bytes, so they must not change.
+    """
+    return dumps(list(map(_comparable, values))).replace(b"\\r\\n", b"\\n")
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, str):
+        return composed(value.strip())
+    if isinstance(value, dict):
+        return [(str(key), _comparable(value[key])) for key in sorted(value, key=str)]
+    if isinstance(value, list):
+        return [_comparable(item) for item in value]
+    return str(value) if isinstance(value, int | float) else value

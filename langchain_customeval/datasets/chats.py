@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_customeval.datasets.cells import parse_structure, python_literal
+from langchain_customeval.datasets.cells import parse_structure
 from langchain_customeval.datasets.names import USUAL, normalised_name
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.reader import read_messages, role_of
 
-_INPUT_NAMES = frozenset().union(*USUAL["input"])
 _BEYOND_TEXT = ("tool_calls", "invalid_tool_calls", "additional_kwargs")
 _SPEAKERS = ("system", "user", "assistant")
 
@@ -20,13 +19,6 @@ def _role(item: Any) -> str | None:
         role = item.get("role") if isinstance(item, Mapping) else None
         return "assistant" if role == "model" else role
     return role_of(messages[-1]) if messages else None
-
-
-def _parsed(text: str) -> Any:
-    """As `structure`, and also a list of (role, content) tuples."""
-    if text.lstrip().startswith("[("):
-        return python_literal(text.strip())
-    return parse_structure(text)
 
 
 def _is_chat(items: Any) -> bool:
@@ -41,7 +33,7 @@ def _is_chat(items: Any) -> bool:
 def written_out_chat(cell: Any) -> Any:
     """The messages of a cell that has a conversation as JSON text, and any other cell as it is."""
     if isinstance(cell, str) and cell.lstrip().startswith("[") and '"role"' in cell:
-        messages = _parsed(cell)
+        messages = parse_structure(cell)
         if _is_chat(messages):
             return messages
     return cell
@@ -70,9 +62,7 @@ def split_chat(given: Any) -> tuple[Any, Any]:
 
 
 def _split_text(text: str) -> tuple[Any, Any]:
-    if not text.lstrip().startswith(("[", "{")):
-        return text, None
-    value = _parsed(text)
+    value = parse_structure(text)
     if _is_chat(value):
         return split_chat(value)
     if isinstance(value, dict):
@@ -97,10 +87,10 @@ def _split_record(record: Mapping[Any, Any]) -> tuple[Any, Any]:
 
 def _is_history(name: Any, record: Mapping[Any, Any]) -> bool:
     """Earlier turns beside a new question end with the assistant too, and the app needs them."""
-    if len(record) == 1 or normalised_name(name) in _INPUT_NAMES:
+    if len(record) == 1 or normalised_name(name) in USUAL["input"]:
         return False
     return "history" in normalised_name(name) or any(
-        normalised_name(other) in _INPUT_NAMES for other in record
+        normalised_name(other) in USUAL["input"] for other in record
     )
 
 

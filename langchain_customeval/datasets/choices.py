@@ -1,20 +1,14 @@
 """Multiple-choice rows: the choices join the question, and the answer becomes a letter."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from string import ascii_uppercase as LETTERS  # noqa: N812
 from typing import Any, NamedTuple
 
 from langchain_customeval.core.wording import argument
-from langchain_customeval.datasets.cells import is_blank, parse_structure, without_arrays
-from langchain_customeval.datasets.names import normalised_name
+from langchain_customeval.datasets.cells import contents, is_blank
 from langchain_customeval.failures import InputError
 
-_LIST_NAMES = ("choices", "options", "answer_choices", "answer_options", "endings")
-_COLUMN_PREFIXES = ("option", "choice", "op")
-_COLUMN_LETTERS = LETTERS[:10].lower()
-_COLUMN_ENDINGS = (_COLUMN_LETTERS, range(len(LETTERS)), range(1, len(LETTERS) + 1))
-_ANSWER_NAMES = ("answer_index", "answer_idx", "correct_option", "correct", "label")
 _INDEX = re.compile(r"-?\d{1,9}(?:\.0)?")
 _WITHHELD = -1
 """The index in Hugging Face's test sets, whose answers are not public."""
@@ -35,34 +29,6 @@ class Choices(NamedTuple):
     numbers: tuple[int, ...] = ()
 
 
-def choice_columns(columns: Sequence[str]) -> tuple[str, ...]:
-    """The column that lists the choices, or the columns that hold one each."""
-    by_plain = {normalised_name(name): name for name in columns}
-    for name in map(normalised_name, _LIST_NAMES):
-        if name in by_plain:
-            return (by_plain[name],)
-    for names, least in _column_series():
-        if all(name in by_plain for name in names[:least]):
-            return tuple(by_plain[name] for name in names if name in by_plain)
-    return ()
-
-
-def _column_series() -> Iterator[tuple[list[str], int]]:
-    """The usual names for a column per choice, and how many of the first ones a file must have."""
-    yield list(_COLUMN_LETTERS), 3  # A and B alone are more often two models' answers
-    for prefix in _COLUMN_PREFIXES:
-        for endings in _COLUMN_ENDINGS:
-            yield [f"{prefix}{ending}" for ending in endings], 2
-
-
-def answer_column(columns: Sequence[str]) -> str | None:
-    """A column that is the reference only beside choices."""
-    by_plain = {normalised_name(name): name for name in columns}
-    return next(
-        (by_plain[name] for name in map(normalised_name, _ANSWER_NAMES) if name in by_plain), None
-    )
-
-
 def read_choices(row: Mapping[str, Any], columns: Sequence[str]) -> Choices | None:
     """A row's choices, or None if these columns do not hold 2 to 26 of them."""
     items, labels = _items_and_labels(_cell_values(row, columns))
@@ -81,7 +47,7 @@ def read_choices(row: Mapping[str, Any], columns: Sequence[str]) -> Choices | No
 
 def _cell_values(row: Mapping[str, Any], columns: Sequence[str]) -> Any:
     if len(columns) == 1:
-        return parse_structure(without_arrays(row.get(columns[0])))
+        return contents(row.get(columns[0]))
     values = [row.get(name) for name in columns]
     while values and is_blank(values[-1]):  # a question with fewer choices than there are columns
         values.pop()
@@ -121,16 +87,25 @@ def _without_letters(texts: list[str]) -> list[str]:
     return stripped
 
 
-def lettered(question: str, choices: Choices) -> str:
+def lettered(question: str | None, choices: Choices | None) -> str | None:
     """The question with its choices, unless it lists them already."""
+    if not question or not choices:
+        return question
     pairs = list(zip(LETTERS, choices.texts, strict=False))
     if all(re.search(rf"\b{letter}[.):]", question) and text in question for letter, text in pairs):
         return question
     return "\n".join([question.rstrip(), "", *(f"{letter}. {text}" for letter, text in pairs)])
 
 
-def letters_of(answers: Sequence[Any], choices: Sequence[Choices | None]) -> list[str | None]:
-    """Each answer's letter, or None. One reading must fit the whole column."""
+def references_of(
+    answers: Sequence[Any], choices: Sequence[Choices | None], *, keep_texts: bool, is_named: bool
+) -> list[Any]:
+    """Each answer as a letter, where it names a choice. One reading must fit the whole column.
+
+    Args:
+        keep_texts: Whether a choice's text stays, for predictions made without our letters.
+        is_named: Whether the user said that these are the choices.
+    """
     pairs = {
         row: (answer, options)
         for row, (answer, options) in enumerate(zip(answers, choices, strict=True))
@@ -147,16 +122,21 @@ def letters_of(answers: Sequence[Any], choices: Sequence[Choices | None]) -> lis
         positions = _numbered(numbers)
     else:
         positions = _named(pairs)
-    found = (positions.get(row) for row in range(len(answers)))
-    return [None if position is None else LETTERS[position] for position in found]
+    references = list(answers)
+    for row, (answer, options) in pairs.items():
+        position = positions.get(row)
+        if position is None:
+            references[row] = None if _is_withheld(answer) else answer
+        elif not (keep_texts and str(answer).strip() == options.texts[position]):
+            references[row] = LETTERS[position]
+    is_answered = any(references[row] is not None for row in pairs)
+    if is_answered and not positions and not is_named:
+        raise _unclear("no answer is one of its row's choices", "Mend them")
+    return references
 
 
-def is_withheld(answer: Any) -> bool:
+def _is_withheld(answer: Any) -> bool:
     return str(answer).strip().removesuffix(".0") == str(_WITHHELD)
-
-
-def is_text_of(answer: Any, letter: str, choices: Choices) -> bool:
-    return str(answer).strip() == choices.texts[LETTERS.index(letter)]
 
 
 def _as_label(answer: Any, choices: Choices) -> int | None:
@@ -225,7 +205,7 @@ def _numbered(pairs: Mapping[int, tuple[Any, Choices]]) -> Mapping[int, int | No
         positions = {
             row: _position(int(float(answer)), first, options)
             for row, (answer, options) in pairs.items()
-            if not is_withheld(answer)
+            if not _is_withheld(answer)
         }
         if None in positions.values():
             continue

@@ -1,31 +1,33 @@
-"""A data set in memory, and the rows that an experiment makes of it."""
+"""A data set in memory: its ids, the rows that it gives, and splitting, joining and saving it."""
 
 import hashlib
+import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, overload
 
-from langchain_customeval._support.codec import dumps
-from langchain_customeval.core.fields import split_failure
+from langchain_customeval._support.files import write_json_lines
+from langchain_customeval._support.records import listed
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
-from langchain_customeval.datasets.cells import as_python_list, is_blank
-from langchain_customeval.datasets.names import Columns, input_name
-from langchain_customeval.datasets.records import place
-from langchain_customeval.failures import ErrorKind, Failure, InputError
-from langchain_customeval.text.normalize import composed, well_formed
+from langchain_customeval.datasets import codec
+from langchain_customeval.datasets.cells import Fields, as_python_list, comparable, is_blank
+from langchain_customeval.datasets.files import place
+from langchain_customeval.datasets.names import Columns, column_names, input_name
+from langchain_customeval.failures import InputError
+from langchain_customeval.messages.text import display_text
+from langchain_customeval.text.normalize import well_formed
 
+_logger = logging.getLogger(__name__)
 _NO_METADATA: Mapping[str, Any] = MappingProxyType({})
 _HASHED_ID = re.compile(r"[0-9a-f]{16}-\d+")
 # Where an example that was sent to LangSmith has its id and its context, in its metadata.
 OWN_ID = "customeval_id"
 OWN_CONTEXT = "customeval_context"
-OUTPUT_ERROR = "output_error"
-"""The column of an exported table with the kind of failure that left a row without an answer."""
 
 
 class Example(NamedTuple):
@@ -102,7 +104,7 @@ class Dataset:
 
     def metadata_names(self) -> list[str]:
         """The metadata columns, in the order in which they first appear."""
-        return list({name: None for example in self for name in example.metadata})
+        return column_names(example.metadata for example in self)
 
     @overload
     def __getitem__(self, index: int) -> Example: ...
@@ -126,8 +128,6 @@ class Dataset:
         """
         return self._with(example for example in self if test(example))
 
-    # These import their modules late, as those import this one.
-
     def split(
         self, share: float = 0.5, *, seed: int = 0, by: str | None = None
     ) -> "tuple[Dataset, Dataset]":
@@ -145,11 +145,24 @@ class Dataset:
             InputError: If `share` is not between 0 and 1, `by` is not a column, or there are too
                 few different examples.
         """
-        from langchain_customeval.datasets.editing import in_first_part
-
-        is_first = in_first_part(self, share, seed, by)
-        is_second = [not first for first in is_first]
-        return self._with(compress(self, is_first)), self._with(compress(self, is_second))
+        if not 0 < share < 1:
+            raise InputError(f"The share must be between 0 and 1, not {share}.")
+        if by is not None and by not in (names := self.metadata_names()):
+            raise InputError(f"by={by!r} is not one of the metadata columns {listed(names)}.")
+        groups = [_group_of(example, by) for example in self]
+        # Sorted by a hash, so that the order of the examples does not change the parts.
+        order = sorted(
+            set(groups), key=lambda group: hashlib.sha256(ascii((seed, group)).encode()).digest()
+        )
+        if len(order) < 2:
+            raise InputError("There are too few different examples to split.")
+        size = min(max(round(share * len(order)), 1), len(order) - 1)  # neither part is empty
+        first = set(order[:size])
+        pairs = list(zip(self, groups, strict=True))
+        return (
+            self._with(example for example, group in pairs if group in first),
+            self._with(example for example, group in pairs if group not in first),
+        )
 
     def join(self, other: "Dataset") -> "Dataset":
         """Return these examples, then those of `other` that are not duplicates. Also written `+`.
@@ -164,11 +177,20 @@ class Dataset:
             InputError: If `other` is not a `Dataset`, two different examples have the same id, or
                 one application could not take both sets' inputs.
         """
-        from langchain_customeval.datasets.editing import joined
-
         if not isinstance(other, Dataset):
             raise InputError("Only a Dataset can be joined. Pass it through load_dataset first.")
-        return joined(self, other)
+        examples = self.as_records()
+        conflicts = _add_new(examples, _with_input_name(other.as_records(), like=examples))
+        if conflicts:
+            _logger.warning(
+                "Duplicates in %r and %r differ in %s. The earlier example's values are kept.",
+                self.name,
+                other.name,
+                listed(sorted(conflicts)),
+            )
+        error_column = self.error_column or other.error_column
+        not_run = self.not_run + other.not_run
+        return of_records(self.name, examples, error_column=error_column, not_run=not_run)
 
     __add__ = join
 
@@ -182,9 +204,23 @@ class Dataset:
             InputError: If there are no examples, the name does not end in .jsonl, or the file
                 exists and is not a saved data set.
         """
-        from langchain_customeval.datasets.saved import write
-
-        write(self, path)
+        target = Path(path).expanduser()
+        if target.suffix.lower() != ".jsonl":
+            raise InputError(f"A data set is saved as .jsonl, to keep all of it, not as {target}.")
+        if not len(self):
+            raise InputError("The data set has no examples to save.")
+        if target.exists() and target.stat().st_size:
+            with target.open("rb") as file:
+                if not any(codec.SAVED_EXAMPLE.encode() in line for line in file):
+                    raise InputError(
+                        f"{target} exists and is not a saved data set. Choose another file."
+                    )
+        settings = {"error_column": self.error_column, codec.NOT_RUN: self.not_run}
+        rows = (
+            Row(0, one.id, 0, one.input, one.prediction, one.reference, one.context, one.metadata)
+            for one in self.as_records()
+        )
+        write_json_lines(target, (codec.to_saved_example(row, settings) for row in rows))
 
     def as_records(self) -> list[Example]:
         """The examples with each input, prediction and reference as a dict of fields, or None."""
@@ -228,10 +264,14 @@ class Dataset:
                     number += 1
                 continue
             inputs = given if isinstance(given, dict) or given is None else {name: given}
-            error = self._error(prediction, metadata) if with_outputs else None
-            outputs = failure = None
-            if with_outputs and not error:
-                outputs, failure = self._outputs_or_failure(prediction, metadata)
+            outputs = error = failure = None
+            if with_outputs:
+                stated = metadata if self.error_column else _NO_METADATA
+                outputs, error, failure = codec.outcome(
+                    self._outputs(prediction),
+                    stated.get(self.error_column or ""),
+                    stated.get(codec.OUTPUT_ERROR),
+                )
             expected = reference if self.langsmith or reference is None else {"output": reference}
             if expected is None and self.columns.reference:
                 expected = {}  # A blank cell is not a missing column.
@@ -243,27 +283,10 @@ class Dataset:
                 yield row
                 number += 1
 
-    def _outputs_or_failure(
-        self, prediction: Any, metadata: Mapping[str, Any]
-    ) -> tuple[dict[str, Any] | None, Failure | None]:
-        """An exported table may say that a row had no answer."""
-        if self.error_column is None or metadata.get(OUTPUT_ERROR) not in list(ErrorKind):
-            return split_failure(self._outputs(prediction))
-        if metadata[OUTPUT_ERROR] == ErrorKind.NO_OUTPUT:  # which `is_empty` still grades
-            return {"output": None}, None
-        message = "The run that this table is from had no answer to grade here."
-        return None, Failure(ErrorKind(metadata[OUTPUT_ERROR]), message)
-
-    def _outputs(self, prediction: Any) -> dict[str, Any]:
+    def _outputs(self, prediction: Any) -> Fields:
         if self.has_run_outputs and isinstance(prediction, dict):
             return prediction
         return {"output": prediction}
-
-    def _error(self, prediction: Any, metadata: Mapping[str, Any]) -> str | None:
-        if self.error_column is None or not (is_blank(prediction) or prediction == {}):
-            return None
-        error = metadata.get(self.error_column)
-        return None if is_blank(error) else str(error)
 
 
 class Identities:
@@ -275,7 +298,7 @@ class Identities:
 
     def hashed(self, given: object, reference: object) -> str:
         """An id made of the input and the reference, with a count that tells repeats apart."""
-        digest = hashlib.blake2b(_canonical(given, reference), digest_size=8).hexdigest()
+        digest = hashlib.blake2b(comparable(given, reference), digest_size=8).hexdigest()
         self._counts[digest] = self._counts.get(digest, 0) + 1
         return f"{digest}-{self._counts[digest]}"
 
@@ -307,32 +330,17 @@ def _bad_id(number: int, problem: str) -> InputError:
     )
 
 
-def _canonical(given: object, reference: object) -> bytes:
-    """The same bytes whatever line ends and outer spaces, the order of keys, or 7 for "7"."""
-    return dumps((_comparable(given), _comparable(reference))).replace(b"\\r\\n", b"\\n")
-
-
 def canonical(inputs: object, expected: object = None) -> bytes:
     """A row's records as the same bytes, also whatever the name of a record's only field."""
     # Whether a cell such as ['a', 'b'] is read as a list depends on the file's predictions, and
     # two files of predictions must still be seen to answer the same questions.
-    return _canonical(_only_field(inputs), as_python_list(_only_field(expected)))
+    return comparable(only_field(inputs), as_python_list(only_field(expected)))
 
 
-def _only_field(record: Any) -> Any:
+def only_field(record: Any) -> Any:
     if isinstance(record, dict) and len(record) < 2:
-        return _only_field(next(iter(record.values()), None))
+        return only_field(next(iter(record.values()), None))
     return record
-
-
-def _comparable(value: Any) -> Any:
-    if isinstance(value, str):
-        return composed(value.strip())
-    if isinstance(value, dict):
-        return [(str(key), _comparable(value[key])) for key in sorted(value, key=str)]
-    if isinstance(value, list):
-        return [_comparable(item) for item in value]
-    return str(value) if isinstance(value, int | float) else value
 
 
 def of_records(
@@ -380,3 +388,85 @@ def _value_of(record: Mapping[str, Any] | None, unwrap: bool) -> Any:
     if not record:
         return None
     return next(iter(record.values())) if unwrap else record
+
+
+def _group_of(example: Example, by: str | None) -> Hashable:
+    """What the examples that must stay together have in common."""
+    if by and (value := display_text(example.metadata.get(by)).strip()):
+        return value
+    return example.id if example.input is None else canonical(example.input)
+
+
+def _add_new(examples: list[Example], more: list[Example]) -> set[str]:
+    """Merge each duplicate into `examples`, and add the others. Both lists hold records.
+
+    Returns:
+        The metadata columns in which duplicates differ.
+    """
+    ids = {example.id for example in examples}
+    indexes: dict[bytes, list[int]] = {}
+    for index, example in enumerate(examples):
+        indexes.setdefault(canonical(example.input, example.prediction), []).append(index)
+    conflicts: set[str] = set()
+    for example in more:
+        alike = indexes.setdefault(canonical(example.input, example.prediction), [])
+        same = next((index for index in alike if _is_duplicate(example, examples[index])), None)
+        if same is not None:
+            examples[same] = _merged(examples[same], example, conflicts)
+        elif example.id in ids:
+            raise InputError(
+                f"Both data sets have an example with the id {example.id!r}, and the two differ. "
+                f"Filter one out, or load one with {argument('id', False)}."
+            )
+        else:
+            alike.append(len(examples))
+            ids.add(example.id)
+            examples.append(example)
+    return conflicts
+
+
+def _merged(earlier: Example, duplicate: Example, conflicts: set[str]) -> Example:
+    metadata = dict(earlier.metadata)
+    for name, value in duplicate.metadata.items():
+        if is_blank(metadata.get(name)):
+            metadata[name] = value
+        elif not is_blank(value) and canonical(value) != canonical(metadata[name]):
+            conflicts.add(name)
+    return earlier._replace(reference=earlier.reference or duplicate.reference, metadata=metadata)
+
+
+def _is_duplicate(example: Example, of: Example) -> bool:
+    """For two examples with the same input and prediction."""
+    if example.id != of.id and not Identities.is_hashed(example.id):
+        return False  # the user told them apart, and stored results go by that id
+    if of.context is None and example.context is not None:
+        return False
+    return not _differ(of.reference, example.reference) and not _differ(of.context, example.context)
+
+
+def _differ(first: object, second: object) -> bool:
+    """A missing value differs from nothing."""
+    return bool(first and second) and canonical(first) != canonical(second)
+
+
+def _with_input_name(examples: list[Example], like: list[Example]) -> list[Example]:
+    """An application must find its one input under one name."""
+    wanted = _input_names(like)
+    present = _input_names(examples)
+    if not wanted or not present or wanted & present:
+        return examples
+    if len(wanted) > 1 or len(present) > 1:
+        raise InputError(
+            f"The inputs of one data set are {listed(sorted(wanted))}, and those of the other "
+            f"{listed(sorted(present))}. One application could not take both."
+        )
+    [new_name] = wanted
+    [old_name] = present
+    return [
+        example._replace(input={new_name: example.input[old_name]}) if example.input else example
+        for example in examples
+    ]
+
+
+def _input_names(examples: list[Example]) -> set[str]:
+    return {name for example in examples for name in example.input or ()}

@@ -1,15 +1,16 @@
-"""Making examples of rows whose columns have been chosen, one column at a time."""
+"""Making a data set of rows: choosing the columns, and reading one column at a time."""
 
 import logging
 import re
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from langchain_customeval.core.fields import TURN_REFERENCES
 from langchain_customeval.core.wording import argument
-from langchain_customeval.datasets import assertions, choices
+from langchain_customeval.datasets import choices
 from langchain_customeval.datasets.cells import (
+    Fields,
     as_python_list,
     is_blank,
     may_be_integers,
@@ -19,117 +20,165 @@ from langchain_customeval.datasets.cells import (
     without_arrays,
 )
 from langchain_customeval.datasets.chats import split_chat, written_out_chat
-from langchain_customeval.datasets.dataset import Example, Identities
-from langchain_customeval.datasets.formats import Format
-from langchain_customeval.datasets.names import Columns, Named, normalised_name
-from langchain_customeval.datasets.records import Fields
+from langchain_customeval.datasets.dataset import Dataset, Example, Identities
+from langchain_customeval.datasets.files import place
+from langchain_customeval.datasets.formats import (
+    EXPORT,
+    add_nested_columns,
+    asserted_value,
+    format_of,
+    holds_assertions,
+)
+from langchain_customeval.datasets.names import (
+    Named,
+    column_names,
+    is_plural,
+    named_columns,
+    normalised_name,
+    snake_case,
+)
+from langchain_customeval.datasets.roles import (
+    Chooser,
+    best_named,
+    check_no_giveaway,
+    choice_columns,
+)
 from langchain_customeval.failures import InputError
+from langchain_customeval.messages.text import as_messages
 
+Origin = Literal["cells", "frame", "values"]
+"""A CSV file or a sheet, in which even a list is text; a DataFrame, in which one missing value
+turns a column of integers into floats; or anything else."""
+_TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|average):?")
+_PLACES_SHOWN = 5
 _logger = logging.getLogger(__name__)
 
 
-def column_names(rows: list[Fields]) -> list[str]:
-    return list({name: None for row in rows for name in row})
+@dataclass
+class Table:
+    """A source's rows with their places in it, and the places of those that held nothing."""
 
-
-def snake_case(name: str) -> str:
-    """Unlike `plain`, it keeps a plural, which tells LangSmith's columns from a person's own."""
-    return name.strip().lower().replace(" ", "_")
+    name: str
+    origin: Origin
+    rows: list[Fields] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
+    skipped: list[int] = field(default_factory=list)
 
 
 class ExampleReader:
-    """Takes each role's values out of the rows, in which the metadata is then left.
+    """Takes each role's values out of a table's rows, in which the metadata is then left."""
 
-    Attributes:
-        columns: The chosen columns, corrected by what they turn out to hold.
-        langsmith: As in `Dataset`.
-        has_run_outputs: As in `Dataset`.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        rows: list[Fields],
-        columns: Columns,
-        named: Mapping[str, Named],
-        form: Format,
-        *,
-        cells: bool,
-    ) -> None:
-        self.columns = columns
-        self.langsmith = False
-        self.has_run_outputs = False
-        self._name = name
-        self._rows = rows
+    def __init__(self, table: Table, named: Mapping[str, Named]) -> None:
+        self._table = table
         self._named = named
-        self._format = form
-        self._cells = cells
-        self._detect_langsmith_examples()
-        self._detect_langsmith_runs()
-        self._inputs = self._read_inputs()
-        self._written_predictions = self._take(self.columns.prediction)
-        self._predictions = self._read_predictions()
-        self._written_references = self._take(self.columns.reference)
-        self._references = self._read_references()
-        context = self.columns.context
-        self._contexts = self._read_lists(context, self._take(context), json_too=True)
+        self._has_cells = table.origin == "cells"
+        self._names = column_names(table.rows)
+        if add_nested_columns(table.rows, self._names, named_columns(named)):
+            self._names = column_names(table.rows)
+        self._format = format_of(self._names)
+        self._columns = Chooser(table.rows, self._names, named, self._format).choose()
 
-    def examples(self, places: list[int]) -> list[Example]:
+    def read(self) -> Dataset:
+        table = self._table
+        if self._has_cells and self._columns.input and self._format is not EXPORT:
+            self._skip_notes()
+        if table.origin == "frame":
+            self._restore_integers()
+        has_example_outputs, has_run_outputs = self._read_langsmith_records()
+        self._inputs = self._read_inputs()
+        written_predictions = self._take(self._columns.prediction)
+        written_references = self._take(self._columns.reference)
+        self._predictions = self._read_predictions(written_predictions)
+        self._references = self._read_references(written_references)
+        contexts = self._read_contexts()
         self._split_chats()
         # Before the steps below, so that an id follows from the input and the reference alone.
-        ids = self._identities(places)
-        self._keep_identical_values_equal()
+        ids = self._identities()
+        self._keep_equal(written_predictions, written_references)
         self._letter_choices()
-        if self._cells:
-            self._warn_of_integers(self.columns.prediction, self._predictions)
-            self._warn_of_integers(self.columns.reference, self._references)
-        metadata = map(_flat_metadata, self._rows)
-        fields = (self._inputs, self._predictions, self._references, self._contexts)
-        return [Example(*values) for values in zip(ids, *fields, metadata, strict=True)]
+        self._check_inputs()
+        self._warn()
+        values = (ids, self._inputs, self._predictions, self._references, contexts)
+        errors = [name for name in self._names if normalised_name(name) == "error"]
+        return Dataset(
+            table.name,
+            list(map(Example, *values, map(flat_metadata, table.rows))),
+            self._columns,
+            langsmith=has_example_outputs,
+            skipped=len(table.skipped),
+            has_run_outputs=has_run_outputs,
+            error_column=errors[0]
+            if errors and (self._format.has_run or has_run_outputs)
+            else None,
+        )
+
+    def _skip_notes(self) -> None:
+        """Sheets have rows of units, sums and notes, with nothing in the columns that are graded."""
+        table = self._table
+        columns = self._columns
+        if _TOTAL.fullmatch(str(table.rows[-1].get(columns.input[0])).strip()):
+            raise InputError(
+                f"{place(table.places[-1])} looks like a row of totals, not an example. Delete it."
+            )
+        graded = [*columns.input, columns.prediction, columns.reference, columns.context]
+        pairs = zip(table.places, table.rows, strict=True)
+        table.places = []
+        table.rows = []
+        for number, row in pairs:
+            if any(name and not is_blank(row.get(name)) for name in graded):
+                table.places.append(number)
+                table.rows.append(row)
+            else:
+                table.skipped.append(number)
+        if not table.rows:
+            raise InputError("its input column is empty.")
+
+    def _restore_integers(self) -> None:
+        """The two columns that are compared are seen to later, together."""
+        rows = self._table.rows
+        for name in set(self._names) - {self._columns.prediction, self._columns.reference}:
+            for row, value in zip(
+                rows, whole_numbers([row.get(name) for row in rows]), strict=True
+            ):
+                if value is not None:
+                    row[name] = value
+
+    def _read_langsmith_records(self) -> tuple[bool, bool]:
+        """Whether the references, and the predictions, are records with a field to be picked."""
+        columns = self._columns
+        rows = self._table.rows
+        reference = snake_case(columns.reference)
+        if [*map(snake_case, columns.input)] != ["inputs"] or not reference.endswith("outputs"):
+            return False, False
+        if not any(isinstance(parse_structure(row.get(columns.input[0])), dict) for row in rows):
+            if reference == "outputs" and self._named.get("reference") is None:
+                raise InputError(
+                    f"{columns.reference!r} is the reference in LangSmith's examples, but "
+                    f"{columns.input[0]!r} has no fields. Pass "
+                    f"{argument('prediction', columns.reference)} or "
+                    f"{argument('reference', columns.reference)}."
+                )
+            return False, False
+        if reference not in ("outputs", "reference_outputs"):
+            return False, False
+        records = ("inputs", "outputs", "reference_outputs", "metadata")
+        for name in self._names:
+            if self._has_cells and snake_case(name) in records:
+                for row in rows:
+                    row[name] = parse_structure(row.get(name))
+        values = (row.get(str(columns.reference)) for row in rows)
+        are_records = all(isinstance(value, dict) or is_blank(value) for value in values)
+        return are_records, snake_case(columns.prediction) == "outputs"
 
     def _take(self, column: str | None) -> list[Any]:
         if column is None:
-            return [None] * len(self._rows)
-        values = [row.pop(column, None) for row in self._rows]
+            return [None] * len(self._table.rows)
+        values = [row.pop(column, None) for row in self._table.rows]
         return [None if isinstance(value, float) and is_blank(value) else value for value in values]
 
-    def _detect_langsmith_examples(self) -> None:
-        """In LangSmith's examples, `outputs` are the reference."""
-        columns = self.columns
-        if (columns.input, columns.prediction) != (("inputs",), "outputs"):
-            return
-        first = self._rows[0].get("inputs")
-        if self._named.get("prediction") is not None or columns.reference:
-            return
-        if not isinstance(parse_structure(first) if self._cells else first, dict):
-            return
-        self.columns = replace(columns, prediction=None, reference="outputs")
-        self.langsmith = True
-        if not self._cells:
-            return
-        for row in self._rows:
-            for name in row.keys() & {"inputs", "outputs", "metadata"}:
-                row[name] = parse_structure(row[name])
-
-    def _detect_langsmith_runs(self) -> None:
-        """Beside `reference_outputs`, `outputs` are a run's, and each has a field to grade."""
-        columns = self.columns
-        if len(columns.input) != 1 or not columns.reference:
-            return
-        names = snake_case(columns.input[0]), snake_case(columns.reference)
-        if names != ("inputs", "reference_outputs"):
-            return
-        if not any(isinstance(row.get(columns.input[0]), dict) for row in self._rows):
-            return
-        references = (row.get(columns.reference) for row in self._rows)
-        self.langsmith = all(isinstance(value, dict) or is_blank(value) for value in references)
-        self.has_run_outputs = snake_case(columns.prediction or "") == "outputs"
-
     def _read_inputs(self) -> list[Any]:
-        names = self.columns.input
-        if not names:
-            return self._take(None)
-        columns = [whole_numbers(self._take(name)) for name in names]
+        names = self._columns.input
+        columns = [whole_numbers(self._take(name)) for name in names or [None]]
         if len(columns) == 1:
             return columns[0]
         inputs: list[Any] = []
@@ -141,163 +190,137 @@ class ExampleReader:
                 inputs.append(dict(zip(names, parts, strict=True)))
         return inputs
 
-    def _read_predictions(self) -> list[Any]:
-        if self._cells:
-            return list(map(written_out_chat, self._written_predictions))
-        return list(whole_numbers(self._written_predictions))
+    def _read_predictions(self, written: list[Any]) -> list[Any]:
+        return list(map(written_out_chat, written) if self._has_cells else whole_numbers(written))
 
-    def _read_references(self) -> list[Any]:
-        column = self.columns.reference
-        is_plural = str(column).rstrip(")").endswith("s")  # also "Answer(s)"
-        json_too = is_plural or self._format.is_ours or self._format.has_turn_references
-        values = self._read_lists(column, self._written_references, json_too=json_too)
-        if self._format.has_turn_references:
-            return list(map(_last_turns_reference, self._rows, values))
-        if not assertions.is_column(column):
-            return values
-        if self._named.get("reference") is None:
-            return list(map(assertions.expected_value, values))
-        return list(map(assertions.without_equals, values))
-
-    def _read_lists(self, column: str | None, written: list[Any], *, json_too: bool) -> list[Any]:
-        values = [None if is_blank(value) else without_arrays(value) for value in written]
-        values = text_lists(values, json_too=json_too) if self._cells else whole_numbers(values)
-        separators = {normalised_name(name): mark for name, mark in self._format.separators.items()}
-        separator = separators.get(normalised_name(column))
-        if separator is None:
-            return values
-        lists = [value.split(separator) if isinstance(value, str) else value for value in values]
-        return list(map(self._without_labels, lists))
-
-    def _keep_identical_values_equal(self) -> None:
-        """How a column is read must not fail a prediction that is written like its reference."""
-        if not (self.columns.prediction and self.columns.reference):
-            return
-        if self._cells:
-            self._keep_expected_lists_as_text()
-        else:
-            self._write_equal_numbers_alike()
-
-    def _keep_expected_lists_as_text(self) -> None:
-        """A list that its row's prediction repeats is the expected output, in that row only."""
-        if self.columns.context:  # they may then be the relevant passages, which must stay lists
-            return
-        pairs = zip(self._written_predictions, self._written_references, strict=True)
-        for index, (prediction, reference) in enumerate(pairs):
-            if isinstance(self._references[index], list) and _repeats_list(prediction, reference):
-                self._references[index] = reference
-
-    def _write_equal_numbers_alike(self) -> None:
-        """`whole_numbers` may have made 7 of 7.0 in only one of the two columns."""
-        pairs = zip(self._written_predictions, self._written_references, strict=True)
-        for index, (prediction, reference) in enumerate(pairs):
-            has_float = isinstance(prediction, float) or isinstance(reference, float)
-            if has_float and str(prediction) == str(reference):
-                read = self._references[index]
-                if isinstance(read, int):
-                    prediction = str(read) if isinstance(prediction, str) else read
-                self._predictions[index] = prediction
-
-    def _warn_of_integers(self, column: str | None, values: list[Any]) -> None:
-        if column and may_be_integers(values, str):
-            _logger.warning(
-                "%s: %r has blanks and numbers such as 7.0, which is how pandas writes integers. "
-                "They are kept as written, and 7.0 is not an exact match for 7. Grade them with "
-                "the numeric evaluator, or save the column as Int64.",
-                self._name,
-                column,
+    def _read_lists(self, written: list[Any], *, json_too: bool) -> list[Any]:
+        if self._has_cells:
+            return text_lists(
+                [None if is_blank(cell) else cell for cell in written], json_too=json_too
             )
+        return whole_numbers(list(map(_listed, written)))
 
-    def _without_labels(self, items: Any) -> Any:
-        label = self._format.label
-        if label is None or not isinstance(items, list):
-            return items
-        return [re.sub(label, "", item) if isinstance(item, str) else item for item in items]
+    def _read_references(self, written: list[Any]) -> list[Any]:
+        column = self._columns.reference
+        has_turns = self._format.has_turn_references
+        json_too = is_plural(column or "") or has_turns or self._format is EXPORT
+        values = self._read_lists(written, json_too=json_too)
+        if has_turns:
+            return list(map(_last_turns_reference, self._table.rows, values))
+        if holds_assertions(column):
+            is_named = self._named.get("reference") is not None
+            return [asserted_value(value, is_named=is_named) for value in values]
+        return values
+
+    def _read_contexts(self) -> list[Any]:
+        form = self._format
+        values = self._read_lists(self._take(self._columns.context), json_too=True)
+        if not form.separator:
+            return values
+        return [
+            [re.sub(form.label, "", passage) for passage in value.split(form.separator)]
+            if isinstance(value, str)
+            else value
+            for value in values
+        ]
+
+    def _is_free(self, role: str) -> bool:
+        return getattr(self._columns, role) is None and self._named.get(role) is None
 
     def _split_chats(self) -> None:
         """A closing answer fills the first role that is free, or else is metadata."""
         role = next(filter(self._is_free, ("reference", "prediction")), None)
         answers = self._references if role == "reference" else self._predictions
-        has_answers = False
         for index, given in enumerate(self._inputs):
             self._inputs[index], answer = split_chat(given)
-            if answer is None:
-                continue
-            if role is None:
-                self._rows[index]["closing_answer"] = answer
-            else:
+            if answer is not None and role is None:
+                self._table.rows[index]["closing_answer"] = answer
+            elif answer is not None:
                 answers[index] = answer
-                has_answers = True
-        if has_answers and role == "reference":
-            self.columns = replace(self.columns, reference=f"{self.columns.input[0]}[-1]")
-        elif has_answers:
-            self.columns = replace(self.columns, prediction=f"{self.columns.input[0]}[-1]")
+        if role and any(answer is not None for answer in answers):
+            column: Fields = {role: f"{self._columns.input[0]}[-1]"}
+            self._columns = replace(self._columns, **column)
 
-    def _is_free(self, role: str) -> bool:
-        return getattr(self.columns, role) is None and self._named.get(role) is None
-
-    def _identities(self, places: list[int]) -> list[str]:
+    def _identities(self) -> list[str]:
         identities = Identities()
-        if self.columns.id is None:
+        if self._columns.id is None:
             return list(map(identities.hashed, self._inputs, self._references))
-        own = [row.pop(self.columns.id, None) for row in self._rows]
-        return list(map(identities.own, own, places))
+        return list(map(identities.own, self._take(self._columns.id), self._table.places))
+
+    def _keep_equal(self, predictions: list[Any], references: list[Any]) -> None:
+        """How a column is read must not fail a prediction that is written like its reference."""
+        if not (self._columns.prediction and self._columns.reference):
+            return
+        for index, (prediction, reference) in enumerate(zip(predictions, references, strict=True)):
+            read = self._references[index]
+            if self._has_cells:
+                # Beside a context, a list may name the relevant passages, and must stay one.
+                is_list = isinstance(read, list) and not self._columns.context
+                is_repeated = is_list and str(prediction).strip() == str(reference).strip()
+                if is_repeated and isinstance(as_python_list(reference), list):
+                    self._references[index] = reference
+            elif float in (type(prediction), type(reference)) and str(prediction) == str(reference):
+                if isinstance(read, int):  # 7.0 has become 7 in this column, if not in the other
+                    prediction = str(read) if isinstance(prediction, str) else read
+                self._predictions[index] = prediction
 
     def _letter_choices(self) -> None:
-        asked_for = self._named.get("choices") is not None
-        others = column_names(self._rows)
-        names = self.columns.choices if asked_for else choices.choice_columns(others)
+        rows = self._table.rows
+        is_named = self._named.get("choices") is not None
+        others = column_names(rows)
+        names = self._columns.choices if is_named else choice_columns(others)
         if not names or not all(isinstance(given, str | None) for given in self._inputs):
             return
-        options = [choices.read_choices(row, names) for row in self._rows]
+        options = [choices.read_choices(row, names) for row in rows]
         if not any(options):
-            if asked_for:
+            if is_named:
                 raise InputError(
                     f"{argument('choices', names[0])} does not hold lists of 2 to 26 choices."
                 )
             return
-        reference = self.columns.reference
-        answers = self._references
-        if self._is_free("reference") and (reference := self._answer_column(others)):
-            values = (row.get(reference) for row in self._rows)
-            answers = [None if is_blank(value) else value for value in values]
-        letters = choices.letters_of(answers, options)
-        is_answered = any(
-            answer is not None and not choices.is_withheld(answer) for answer in answers
+        has_predictions = self._columns.prediction is not None
+        kinds = ["right_choice"] if has_predictions else ["right_choice", "verdict"]
+        if self._is_free("reference") and (column := best_named(others, *kinds)):
+            self._columns = replace(self._columns, reference=column)
+            self._references = [None if is_blank(row.get(column)) else row[column] for row in rows]
+        self._columns = replace(self._columns, choices=names)
+        self._references = choices.references_of(
+            self._references, options, keep_texts=has_predictions, is_named=is_named
         )
-        if is_answered and not any(letters) and not asked_for:
-            return  # "options" that no answer is among are something else
-        self.columns = replace(self.columns, reference=reference, choices=names)
-        for index, row_options in enumerate(options):
-            self._references[index] = self._choice_reference(
-                answers[index], letters[index], row_options
-            )
-            if row_options and self._inputs[index]:
-                self._inputs[index] = choices.lettered(self._inputs[index], row_options)
+        self._inputs = list(map(choices.lettered, self._inputs, options))
 
-    def _answer_column(self, names: list[str]) -> str | None:
-        # Beside predictions, "label" and "correct" are more often a person's verdict.
-        if self.columns.prediction:
-            names = [name for name in names if normalised_name(name) not in ("label", "correct")]
-        return choices.answer_column(names)
+    def _check_inputs(self) -> None:
+        """With no reference elsewhere, one may lie inside the input."""
+        if self._columns.reference is None and self._named.get("input") is None:
+            for given in self._inputs:
+                check_no_giveaway(given, self._columns.input)
 
-    def _choice_reference(
-        self, answer: Any, letter: str | None, options: choices.Choices | None
-    ) -> Any:
-        if options is None:
-            return answer
-        if letter is None:
-            return None if choices.is_withheld(answer) else answer
-        # Predictions that were made without our letters are compared with the text.
-        if self.columns.prediction and choices.is_text_of(answer, letter, options):
-            return answer
-        return letter
+    def _warn(self) -> None:
+        name = self._table.name
+        if skipped := sorted(self._table.skipped, key=abs):
+            shown = ", ".join(map(place, skipped[:_PLACES_SHOWN]))
+            if len(skipped) > _PLACES_SHOWN:
+                shown += f" and {len(skipped) - _PLACES_SHOWN} more"
+            _logger.warning("%s: skipped %s, with nothing to run or grade.", name, shown)
+        for column, values in (
+            (self._columns.prediction, self._predictions),
+            (self._columns.reference, self._references),
+        ):
+            if self._has_cells and column and may_be_integers(values, str):
+                _logger.warning(
+                    "%s: %r has blanks and numbers such as 7.0, which is how pandas writes "
+                    "integers. They are kept as written, and 7.0 is not an exact match for 7. "
+                    "Grade them with the numeric evaluator, or save the column as Int64.",
+                    name,
+                    column,
+                )
 
 
-def _repeats_list(prediction: object, reference: object) -> bool:
-    if not (isinstance(prediction, str) and isinstance(reference, str)):
-        return False
-    return prediction.strip() == reference.strip() and isinstance(as_python_list(reference), list)
+def _listed(value: Any) -> Any:
+    """A tuple is a list, unless it is one message such as ("assistant", "Hello")."""
+    if type(value) is tuple and not (len(value) == 2 and as_messages(value)):
+        value = list(value)
+    return None if is_blank(value) else without_arrays(value)
 
 
 def _last_turns_reference(row: Fields, references: Any) -> Any:
@@ -307,7 +330,8 @@ def _last_turns_reference(row: Fields, references: Any) -> Any:
     return references[-1] or None
 
 
-def _flat_metadata(row: Fields) -> Fields:
-    if isinstance(row.get("metadata"), dict):
-        return {**row.pop("metadata"), **row}
-    return dict(row)  # a copy has no room left over from the fields that were taken out
+def flat_metadata(row: Mapping[str, Any]) -> Fields:
+    columns = dict(row)  # A copy has no room left over from the fields that were taken out.
+    if isinstance(columns.get("metadata"), dict):
+        return {**columns.pop("metadata"), **columns}
+    return columns

@@ -1,4 +1,4 @@
-"""The usual names of the input, the prediction, the reference and the context."""
+"""The one table of column names, and how names are compared."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,6 +10,57 @@ from langchain_customeval.text.normalize import fold
 Named = str | Sequence[str] | bool | None
 """A column's name, several for the input, False for none, or None to find it."""
 
+_EXPECTED = (
+    "expected expected_answer expected_output expected_response expected_text ground_truth "
+    "ground_truth_answer truth ideal ideal_answer gold gold_answer golden_answer best_answer "
+    "reference_answer reference_output reference_text"
+)
+_FINAL = "final_answer answer_key"
+_WORKED = "solution canonical_solution"
+# Each text is a tier of names. An earlier tier wins, and two names of one tier are ambiguous.
+_NAMES = {
+    "id": ("id", "example_id"),
+    "input": (
+        "input question query prompt instruction user_input user_message user_query input_text",
+        "messages conversation problem request",
+        "goal scenario",
+        "turns",
+    ),
+    "prediction": (
+        "prediction",
+        "output response completion generation actual actual_output actual_answer model_output "
+        "model_answer model_response generated_text generated_answer predicted predicted_answer "
+        "provider_output",
+    ),
+    "reference": (
+        "reference",
+        _EXPECTED,
+        "correct_answer target",
+        "reference_response",
+        "expected_outcome",
+        _FINAL,
+        _WORKED,
+    ),
+    "context": (
+        "retrieved_context retrieval_context",
+        "context",
+        "passage document source_document retrieved_document",
+    ),
+    "choices": ("choices", "options", "answer_choices", "answer_options", "endings"),
+    # Beside choices, the reference.
+    "right_choice": ("answer_index", "answer_idx", "correct_option"),
+    # The same, but beside predictions they are more often a person's verdict.
+    "verdict": ("correct", "label"),
+    # References beside which `answer` is the right answer too, and the better one.
+    "beside_answer": (_FINAL, _WORKED),
+    # In an input, fields that would tell the application what it should answer.
+    "giveaway": (f"answer correct_answer final_answer {_EXPECTED}",),
+    # The same in the last turn of a conversation.
+    "reply": ("assistant bot reply final_response output response completion reference",),
+}
+ROLES = ("id", "input", "prediction", "reference", "context")
+_LONGEST_NAME = 200
+
 
 def normalised_name(name: object) -> str:
     """A name without letter case, spacing, punctuation or a plural ending."""
@@ -17,49 +68,22 @@ def normalised_name(name: object) -> str:
     return re.sub(r"ies$", "y", letters).removesuffix("s")
 
 
-def _tiers(*tiers: str) -> list[frozenset[str]]:
-    return [frozenset(map(normalised_name, tier.split())) for tier in tiers]
+def is_plural(name: str) -> bool:
+    """Whether a column such as `answers` or `Answer(s)` says that its cells are lists."""
+    return snake_case(name).endswith("s")
 
 
-_FINAL = "final_answer answer_key"
-_WORKED = "solution canonical_solution"
-BESIDE_ANSWER = frozenset().union(*_tiers(_FINAL, _WORKED))
-"""References beside which a column named `answer` is the right answer too, and the better one."""
+def snake_case(name: str | None) -> str:
+    """Unlike `normalised_name` it keeps a plural, which tells LangSmith's columns from others."""
+    return re.sub(r"[\W_]+", "_", fold(name or "")).strip("_")
 
-# Within a role, a name of an earlier tier wins, and two of one tier are ambiguous.
-USUAL = {
-    "id": _tiers("id", "example_id"),
-    "input": _tiers(
-        "input question query prompt instruction user_input user_message user_query input_text",
-        "messages conversation problem request",
-        "goal scenario",
-        "turns",
-    ),
-    "prediction": _tiers(
-        "prediction",
-        "output response completion generation actual actual_output actual_answer model_output "
-        "model_answer model_response generated_text generated_answer predicted predicted_answer "
-        "provider_output",
-    ),
-    "reference": _tiers(
-        "reference",
-        "expected expected_answer expected_output expected_response expected_text ground_truth "
-        "ground_truth_answer truth ideal ideal_answer gold gold_answer golden_answer best_answer "
-        "reference_answer reference_output reference_text",
-        "correct_answer target",
-        "reference_response",
-        "expected_outcome",
-        _FINAL,
-        _WORKED,
-    ),
-    "context": _tiers(
-        "retrieved_context retrieval_context",
-        "context",
-        "passage document source_document retrieved_document",
-    ),
+
+TIERS = {
+    kind: [frozenset(map(normalised_name, tier.split())) for tier in tiers]
+    for kind, tiers in _NAMES.items()
 }
-_LONGEST_NAME = 200
-_KNOWN = frozenset({"answer"}).union(*(tier for tiers in USUAL.values() for tier in tiers))
+USUAL = {kind: frozenset().union(*tiers) for kind, tiers in TIERS.items()}
+_KNOWN = frozenset({"answer"}).union(*(USUAL[role] for role in ROLES))
 
 
 @dataclass(frozen=True)
@@ -111,43 +135,29 @@ def named_columns(named: Mapping[str, Named]) -> list[str]:
     return [name for columns in named.values() for name in names_in(columns)]
 
 
+def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    return list({name: None for row in rows for name in row})
+
+
 def input_name(names: Collection[str]) -> str:
     """The field under which an application gets an input that is not a dict."""
     return next(iter(names)) if len(names) == 1 else "input"
 
 
 def is_prediction_name(name: str) -> bool:
-    return any(normalised_name(name) in tier for tier in USUAL["prediction"])
+    return normalised_name(name) in USUAL["prediction"]
 
 
 def recognised(cells: Iterable[Any], named: Mapping[str, Named]) -> int:
     """A score for a possible header: 1 for each usual name, and 2 for each that the user gave."""
-    given = set(map(normalised_name, named_columns(named)))
+    given = {
+        normalised_name(name)
+        for path in named_columns(named)
+        for name in (path, path.partition(".")[0])
+    }
     names = {
         normalised_name(cell)
         for cell in cells
         if isinstance(cell, str) and len(cell) < _LONGEST_NAME
     }
     return len(names & _KNOWN) + 2 * len(names & given)
-
-
-class Spellings:
-    """Takes "Question" on one line for the "question" of the others."""
-
-    def __init__(self) -> None:
-        self._usual: dict[Any, str] = {}
-        self._first: dict[str, str] = {}
-
-    def respelled(self, record: Mapping[Any, Any]) -> dict[str, Any]:
-        if not self._usual.keys() >= record.keys():
-            self._learn(record)
-        return {self._usual[name]: value for name, value in record.items()}
-
-    def _learn(self, record: Mapping[Any, Any]) -> None:
-        taken = {self._usual[name] for name in record if name in self._usual}
-        for name in record:
-            if name not in self._usual:
-                first = self._first.setdefault(normalised_name(name), str(name))
-                is_another_column = first in taken or first in record
-                self._usual[name] = str(name) if is_another_column else first
-                taken.add(self._usual[name])

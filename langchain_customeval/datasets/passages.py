@@ -12,7 +12,7 @@ from pathlib import Path
 from langchain_core.documents import Document
 from langchain_text_splitters import RecursiveCharacterTextSplitter
 
-from langchain_customeval.datasets.limits import LARGEST_FILE
+from langchain_customeval.datasets.tables import LARGEST_FILE
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.text import as_document
 from langchain_customeval.text.words import counted_words, quoted_word_spans, quoted_words

@@ -1,128 +1,148 @@
-"""Choosing the columns: what the user named, then the format's names, then the usual ones."""
+"""Choosing the columns by name: the user's names, then the format's, then the usual ones."""
 
+import difflib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from string import ascii_lowercase
+from typing import Any
 
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.wording import argument
-from langchain_customeval.datasets import assertions
-from langchain_customeval.datasets.formats import Format
+from langchain_customeval.datasets.cells import Fields, contents, is_blank, parse_structure
+from langchain_customeval.datasets.formats import Format, holds_assertions, names_of
 from langchain_customeval.datasets.names import (
-    BESIDE_ANSWER,
+    ROLES,
+    TIERS,
     USUAL,
     Columns,
     Named,
     names_in,
     normalised_name,
+    snake_case,
 )
 from langchain_customeval.failures import InputError
 
 # LangSmith's CSV has a column for each field of an example's inputs and outputs.
-_PREFIXED = re.compile(r"(?i)(input|reference[_ ]output|reference|output)s?[_. ](.+)")
-_NOT_FIELDS = frozenset(map(normalised_name, ("tokens", "cost", "id", "length")))
+_PREFIXED = re.compile(r"(?i)(input|reference[_ ]output|reference|output)s?([_. ])(.+)")
+_MEASURE = re.compile(r"ids?|(?:\w+_)?lengths?|(?:\w+_)?(?:token|cost)s?(?:_\w+)?")
+_CHOICE_ENDINGS = (ascii_lowercase[:10], range(26), range(1, 27))
+# The names of a column for each choice, and how many of the first ones a file must have.
+_CHOICE_SERIES = [
+    (list(ascii_lowercase[:10]), 3),  # A and B alone are more often two models' answers
+    *(
+        ([f"{prefix}{ending}" for ending in endings], 2)
+        for prefix in ("option", "choice", "op")
+        for endings in _CHOICE_ENDINGS
+    ),
+]
+_MOST_SHOWN = 8
+_DEEPEST_PATH = 4
 
 
-def choose(
-    columns: Sequence[str], named: Mapping[str, Named], form: Format, empty: Collection[str]
-) -> Columns:
-    """`empty` are the columns that hold nothing, and so yield to any other."""
-    return _Chooser(columns, named, form, empty).choose()
+class Chooser:
+    """Gives columns to the roles, one rule after another. A role keeps the first that it gets.
 
-
-class _Chooser:
-    """Gives columns to the roles, one rule after another. A role keeps the first that it gets."""
+    No value decides a role, but a column that is empty in every row yields to any other.
+    """
 
     def __init__(
-        self,
-        columns: Sequence[str],
-        named: Mapping[str, Named],
-        form: Format,
-        empty: Collection[str],
+        self, rows: list[Fields], columns: list[str], named: Mapping[str, Named], form: Format
     ) -> None:
-        self._columns = columns
+        self._rows = rows
         self._named = named
         self._format = form
-        self._empty = empty
+        self._columns = columns
         # A role that the user switched off has an empty list.
         self._chosen = {
-            role: [_find(name, role, columns) for name in names_in(names)]
+            role: [self._find(name, role) for name in names_in(names)]
             for role, names in named.items()
             if names is not None
         }
-        self._free = self._free_columns()
-
-    def _free_columns(self) -> dict[str, str]:
-        """The columns that a rule may take, each with its plain name."""
         taken = {name for names in self._chosen.values() for name in names}
-        optional = set(map(normalised_name, self._format.optional))
-        metadata = set(map(normalised_name, self._format.metadata))
-        free = {}
-        for name in self._columns:
-            key = normalised_name(name)
-            is_unused = key in optional and name in self._empty
-            if name not in taken and not is_unused and key not in metadata:
-                free[name] = key
-        return free
+        self._free = {name: normalised_name(name) for name in self._columns if name not in taken}
+        unused = list(filter(self._is_empty, self._free_named(form.optional)))
+        for name in unused + self._free_named(form.metadata):
+            del self._free[name]
 
     def choose(self) -> Columns:
         self._by_format()
-        self._by_assertions()
+        self._by_langsmith_names()
         if "input" not in self._chosen and not self._usual("input", self._free):
             self._by_prefix()
-        for role in USUAL:
-            if role not in self._chosen and (found := self._usual(role, self._free)):
-                self._chosen[role] = _only(found, role)
+        for role in ROLES:
+            self._give(role, self._usual(role, self._free))
         self._place_answer()
-        return self._result()
-
-    def _result(self) -> Columns:
-        chosen = dict(self._chosen)
-        if not chosen.get("input") and not chosen.get("prediction"):
+        if not self._chosen.get("input") and not self._chosen.get("prediction"):
             raise InputError(
-                f"Cannot tell which of the columns {listed(self._columns)} is the input or the "
-                f"prediction. Name them with {argument('input')}, {argument('prediction')} and "
-                f"{argument('reference')}."
+                f"Cannot tell the input or the prediction among {_few(self._columns)}. "
+                f"Name them, such as {self._suggestion()}."
             )
-        inputs = tuple(chosen.pop("input", ()))
-        choices = tuple(chosen.pop("choices", ()))
-        single = {role: _only(names, role)[0] for role, names in chosen.items() if names}
+        inputs = tuple(self._chosen.pop("input", ()))
+        choices = tuple(self._chosen.pop("choices", ()))
+        single = {role: _only(names, role) for role, names in self._chosen.items() if names}
         return Columns(inputs, **single, choices=choices)
 
-    def _free_named(self, wanted: str) -> list[str]:
-        return [name for name, key in self._free.items() if key == normalised_name(wanted)]
+    def _find(self, name: str, role: str) -> str:
+        if name in self._columns:
+            return name
+        found = [
+            other for other in self._columns if normalised_name(other) == normalised_name(name)
+        ]
+        if len(found) == 1:
+            return found[0]
+        close = found or difflib.get_close_matches(name, self._columns, 1)
+        hint = f" Did you mean {argument(role, close[0])}?" if close else ""
+        raise InputError(
+            f"{argument(role, name)} is not one of the columns {_few(self._columns)}.{hint}"
+        )
+
+    def _give(self, role: str, names: list[str]) -> None:
+        if names and role not in self._chosen:
+            self._chosen[role] = [_only(names, role)]
+
+    def _is_empty(self, column: str) -> bool:
+        return all(is_blank(row.get(column)) for row in self._rows)
+
+    def _free_named(self, listing: str) -> list[str]:
+        wanted = names_of(listing)
+        return [name for one in wanted for name, key in self._free.items() if key == one]
 
     def _usual(self, role: str, candidates: Mapping[str, str]) -> list[str]:
-        """The candidates in the best tier of a role's usual names. Filled columns come first."""
-        tiers = [[name for name, key in candidates.items() if key in tier] for tier in USUAL[role]]
-        filled = [[name for name in tier if name not in self._empty] for tier in tiers]
+        """The candidates in the best tier of a role's usual names."""
+        tiers = [[name for name, key in candidates.items() if key in tier] for tier in TIERS[role]]
+        filled = [[name for name in tier if not self._is_empty(name)] for tier in tiers]
         found = next(filter(None, filled + tiers), [])
         if role == "reference" and len(found) == 2 and f"{min(found)}s" == max(found):
             return [min(found)]  # ragas kept ground_truths for a while beside ground_truth
         return found
 
-    def _has_reference(self) -> bool:
-        return "reference" in self._chosen or bool(self._usual("reference", self._free))
+    def _has(self, role: str) -> bool:
+        return role in self._chosen or bool(self._usual(role, self._free))
+
+    def _take_gold(self, names: list[str]) -> None:
+        if names and not self._has("reference") and not self._free_named("answer"):
+            self._chosen["reference"] = names
+            del self._free[names[0]]
 
     def _by_format(self) -> None:
-        form = self._format
-        inputs = [name for part in form.inputs for name in self._free_named(part)]
-        possible_inputs = self._chosen.get("input", self._free)
-        if inputs and "input" not in self._chosen:
-            self._chosen["input"] = inputs
-        elif form.gold == "output" and "instruction" not in map(normalised_name, possible_inputs):
-            return  # the user reads it in their own way
-        gold = self._free_named(form.gold) if form.gold else []
-        if gold and not self._has_reference() and not self._free_named("answer"):
-            self._chosen["reference"] = gold
-            del self._free[gold[0]]
+        inputs = self._free_named(self._format.inputs)
+        if inputs:
+            self._chosen.setdefault("input", inputs)
+        possible_inputs = map(normalised_name, self._chosen.get("input", self._free))
+        # An `output` is the right answer to an instruction, and not to an input of the user's.
+        if self._format.gold != "output" or "instruction" in possible_inputs:
+            self._take_gold(self._free_named(self._format.gold))
+        assertions = [name for name in self._free if holds_assertions(name)]
+        filled = [name for name in assertions if not self._is_empty(name)]
+        if any(name[-1].isdigit() for name in filled):  # `__expected` alone is a usual name
+            self._give("reference", filled)
 
-    def _by_assertions(self) -> None:
-        filled = [
-            name for name in self._free if assertions.is_column(name) and name not in self._empty
-        ]
-        # `__expected` alone ranks among the usual names.
-        if "reference" not in self._chosen and any(name[-1].isdigit() for name in filled):
-            self._chosen["reference"] = _only(filled, "reference")
+    def _by_langsmith_names(self) -> None:
+        """In LangSmith's examples, `outputs` beside `inputs` are the reference."""
+        inputs = self._chosen.get("input", self._free)
+        outputs = [name for name in self._free if snake_case(name) == "outputs"]
+        if "inputs" in map(snake_case, inputs) and "prediction" not in self._chosen:
+            self._take_gold(outputs)
 
     def _by_prefix(self) -> None:
         inputs = self._with_prefix("input")
@@ -136,59 +156,142 @@ class _Chooser:
         outputs = self._with_prefix("output")
         references = self._with_prefix("reference")
         # A data set's outputs are the right answers. Beside a reference, they are an experiment's.
-        if references or self._has_reference() or self._format.has_run:
-            self._choose_field("reference", references)
-            self._choose_field("prediction", outputs)
+        if references or self._has("reference") or self._format.has_run:
+            self._give_field("reference", references)
+            self._give_field("prediction", outputs)
         else:
-            self._choose_field("reference", outputs)
+            self._give_field("reference", outputs)
 
     def _with_prefix(self, prefix: str) -> dict[str, str]:
-        """The free columns such as `input_question`, each with the plain name of its field."""
+        """The free columns such as `input_question`, each with the normalised name of its field.
+
+        A file with a prediction column of its own is a log, whose `input_chars` is no field. There
+        a field needs a dot or a usual name.
+        """
+        predictions = self._chosen.get("prediction", self._usual("prediction", self._free))
+        is_log = any(not _PREFIXED.fullmatch(name) for name in predictions)
+        usual = {"answer", "text"}.union(*(USUAL[role] for role in ROLES))
         fields = {}
         for name in self._free:
             match = _PREFIXED.fullmatch(name)
-            if (
-                match
-                and match[1].lower().startswith(prefix)
-                and normalised_name(match[2]) not in _NOT_FIELDS
-            ):
-                fields[name] = normalised_name(match[2])
+            if not match or not match[1].lower().startswith(prefix):
+                continue
+            key = normalised_name(match[3])
+            is_field = not is_log or match[2] == "." or key in usual
+            if is_field and not _MEASURE.fullmatch(snake_case(match[3])):
+                fields[name] = key
         return fields
 
-    def _choose_field(self, role: str, fields: Mapping[str, str]) -> None:
-        if fields and role not in self._chosen and not self._usual(role, self._free):
+    def _give_field(self, role: str, fields: Mapping[str, str]) -> None:
+        if not self._has(role):
             answers = [name for name, key in fields.items() if key in ("answer", "output")]
-            self._chosen[role] = _only(answers or self._usual(role, fields) or list(fields), role)
+            self._give(role, answers or self._usual(role, fields) or list(fields))
 
     def _place_answer(self) -> None:
         """`answer` is the prediction only beside a column that is plainly the right answer."""
         answers = self._free_named("answer")
-        if not answers:
+        reference = next(iter(self._chosen.get("reference", ())), None)
+        if not answers or holds_assertions(reference):  # promptfoo's other columns are variables
             return
-        references = self._chosen.get("reference")
-        if references and assertions.is_column(references[0]):
-            return  # promptfoo's other columns are variables, written before any model is asked
-        if references and normalised_name(references[0]) in BESIDE_ANSWER:
+        if reference and normalised_name(reference) in USUAL["beside_answer"]:
             if self._named.get("reference") is None:
-                self._chosen["reference"] = _only(answers, "reference")
-            return
-        role = "prediction" if references or self._named.get("reference") is False else "reference"
-        if role not in self._chosen:
-            self._chosen[role] = _only(answers, role)
+                self._chosen["reference"] = answers
+        elif "reference" in self._chosen:
+            self._give("prediction", answers)
+        else:
+            self._give("reference", answers)
+
+    def _suggestion(self) -> str:
+        """Arguments to paste: the fields with usual names, or else the first columns."""
+        paths = {
+            path: normalised_name(path.rpartition(".")[2])
+            for name, cell in self._rows[0].items()
+            for path in _paths(contents(cell), name)
+        }
+        found = {}
+        for role in ("input", "prediction", "reference"):
+            names = USUAL[role] | {"answer"} if role == "reference" else USUAL[role]
+            if usual := [path for path, key in paths.items() if key in names]:
+                found[role] = usual[0]
+        taken = {*found.values(), *self._usual("id", self._free)}
+        others = [path for path in paths if path not in taken]
+        if "input" not in found and others:
+            found = {"input": others.pop(0), **found}
+        if len(found) < 2 and others:
+            found["prediction" if "reference" in found else "reference"] = others[0]
+        return ", ".join(argument(role, path) for role, path in found.items())
 
 
-def _only(names: list[str], role: str) -> list[str]:
+def _paths(value: Any, path: str) -> Iterator[str]:
+    """The dotted paths to the values in a record. Of a list of records, those in its first."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        value = {"0": value[0]}
+    if isinstance(value, dict) and value and path.count(".") < _DEEPEST_PATH:
+        for name, item in value.items():
+            yield from _paths(item, f"{path}.{name}")
+    else:
+        yield path
+
+
+def _few(names: Sequence[str]) -> str:
+    shown = [name[:40] for name in names[:_MOST_SHOWN]]
+    if len(names) <= _MOST_SHOWN:
+        return listed(shown)
+    return f"{', '.join(map(repr, shown))} and {len(names) - _MOST_SHOWN:,} more"
+
+
+def _only(names: list[str], role: str) -> str:
     if len(names) > 1:
         raise InputError(
-            f"The columns {listed(names)} could each be the {role}. Name one with {argument(role)}."
+            f"The columns {_few(names)} could each be the {role}. "
+            f"Pass {argument(role, names[0])} or {argument(role, names[1])}."
         )
-    return names
+    return names[0]
 
 
-def _find(name: str, role: str, columns: Sequence[str]) -> str:
-    if name in columns:
-        return name
-    found = [column for column in columns if normalised_name(column) == normalised_name(name)]
-    if len(found) != 1:
-        raise InputError(f"{argument(role, name)} is not one of the columns {listed(columns)}.")
-    return found[0]
+def best_named(columns: Iterable[str], *kinds: str) -> str | None:
+    """The column with the best of these kinds of names."""
+    by_name = {normalised_name(name): name for name in columns}
+    names = (name for kind in kinds for tier in TIERS[kind] for name in tier)
+    return next((by_name[name] for name in names if name in by_name), None)
+
+
+def choice_columns(columns: Sequence[str]) -> tuple[str, ...]:
+    """The column that lists the choices, or the columns that hold one each."""
+    if column := best_named(columns, "choices"):
+        return (column,)
+    by_name = {normalised_name(name): name for name in columns}
+    for names, least in _CHOICE_SERIES:
+        if all(name in by_name for name in names[:least]):
+            return tuple(by_name[name] for name in names if name in by_name)
+    return ()
+
+
+def check_no_giveaway(given: Any, columns: Sequence[str]) -> None:
+    """Refuse an input that has its answer among its fields, or in its last turn."""
+    if len(columns) == 1:
+        _check_fields(given, columns[0], columns[0])
+
+
+def _check_fields(value: Any, path: str, column: str) -> None:
+    record = parse_structure(value)
+    answers = USUAL["giveaway"]
+    if isinstance(record, list) and record:
+        path = f"{path}.{len(record) - 1}"
+        record = record[-1]
+        answers = answers | USUAL["reply"]
+    if not isinstance(record, dict) or "role" in record:
+        return
+    others = [name for name in record if normalised_name(name) not in answers]
+    if others and len(others) < len(record):
+        answer = next(name for name in record if name not in others)
+        users = (name for name in others if normalised_name(name).startswith("user"))
+        question = best_named(others, "input") or next(users, others[0])
+        raise InputError(
+            f"the application would be given the answer in '{path}.{answer}'. Pass "
+            f"{argument('input', f'{path}.{question}')}, {argument('reference', f'{path}.{answer}')}"
+            f"; or {argument('input', column)} if it should get all of that column."
+        )
+    for name, item in record.items():
+        if isinstance(item, list | dict) and "history" not in normalised_name(name):
+            _check_fields(item, f"{path}.{name}", column)

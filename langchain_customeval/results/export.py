@@ -11,10 +11,14 @@ from langchain_customeval._support.extras import require
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.datasets.cells import escape_formula
-from langchain_customeval.datasets.dataset import OUTPUT_ERROR
-from langchain_customeval.datasets.exported import EXACT, exact_fields
-from langchain_customeval.datasets.exported_tables import NOT_RUN, OPTIONAL_COLUMNS, exact_cell
-from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.datasets.codec import (
+    CELLS,
+    LAYOUT,
+    NOT_RUN,
+    OPTIONAL_COLUMNS,
+    to_line,
+    to_table_row,
+)
 from langchain_customeval.text.normalize import well_formed
 
 FilePath = str | os.PathLike[str]
@@ -36,39 +40,25 @@ def summary_row(row: Row, metric: Metric) -> dict[str, Any]:
     }
 
 
-def _common_fields(row: Row) -> dict[str, Any]:
+def _common_fields(row: Row, cells: dict[str, Any]) -> dict[str, Any]:
+    """The usual columns, which it takes out of `cells`."""
     return {
         "row": row.number,
         "example": row.example,
         "repeat": row.repeat,
-        **row.texts(),
+        **{column: cells.pop(column) for column in CELLS.values()},
         "error": row.error,
         "latency": row.latency,
     }
 
 
-def _output_error(row: Row) -> ErrorKind | None:
-    """Why the prediction's cell is no answer to grade, where the application did not crash."""
-    case = row.case()
-    if failure := case.interruption:
-        return failure.kind
-    if row.error or not row.app_ran:
-        return None
-    try:
-        _ = case.prediction
-    except EvaluationError as error:
-        # Where it is not clear which field is the answer, the cell has all of them.
-        return None if error.kind is ErrorKind.AMBIGUOUS_FIELD else error.kind
-    return None
-
-
 def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
     """A name that is taken gets a prefix, so that no column hides another."""
-    record = _common_fields(row)
+    cells = to_table_row(row)
+    layout = cells.pop(LAYOUT, None)
+    record = _common_fields(row, cells) | cells
     if not_run:  # A table has no place but its rows to say that it is partial.
         record[NOT_RUN] = not_run
-    if kind := _output_error(row):
-        record[OUTPUT_ERROR] = kind.value
     for key in keys:
         score = row.score(key)
         name = f"score.{key}" if key in record or key in OPTIONAL_COLUMNS else key
@@ -81,8 +71,8 @@ def _flat(row: Row, keys: Sequence[str], not_run: int) -> dict[str, Any]:
     for name, value in row.metadata.items():
         is_taken = name in record or name in OPTIONAL_COLUMNS
         record[f"metadata.{name}" if is_taken else name] = value
-    if exact := exact_cell(row, record["context"], has_answer=kind is None):
-        record[EXACT] = exact
+    if layout:
+        record[LAYOUT] = layout
     return record
 
 
@@ -125,10 +115,10 @@ def to_csv(
 def to_jsonl(path: FilePath, rows: Iterable[Row], keys: Sequence[str], not_run: int) -> None:
     with open(path, "wb") as file:
         for row in rows:
-            scores = {key: row.score(key).to_dict() for key in keys}
-            record = _common_fields(row) | {
-                "metadata": row.metadata,
-                "scores": scores,
+            cells = to_line(row, not_run)
+            record = _common_fields(row, cells) | {
+                "metadata": cells.pop("metadata"),
+                "scores": {key: row.score(key).to_dict() for key in keys},
                 "labels": row.labels,
             }
-            file.write(dumps(record | {EXACT: exact_fields(row, not_run)}).lstrip() + b"\n")
+            file.write(dumps(record | cells).lstrip() + b"\n")

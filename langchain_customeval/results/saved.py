@@ -19,11 +19,11 @@ from langchain_customeval._support.codec import loads
 from langchain_customeval._support.files import write_json_lines
 from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.metric import Metric
-from langchain_customeval.core.row import RECORD_FIELDS, Row
+from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
-from langchain_customeval.datasets.exported import SAVED
+from langchain_customeval.datasets.codec import SAVED_EXPERIMENT, decode_row, encode_row
 from langchain_customeval.failures import Failure, InputError
-from langchain_customeval.messages.usage import AppUsage, Usage
+from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.labels import Label
 from langchain_customeval.store.migrations import renew_label_digests
 from langchain_customeval.store.projects import Project, RunPlan, State
@@ -48,7 +48,7 @@ def is_saved(path: str | os.PathLike[str]) -> bool:
                 first = file.readline(_LONGEST_HEAD)
     except (OSError, ValueError):
         return False
-    return f'"{SAVED}"'.encode() in first
+    return f'"{SAVED_EXPERIMENT}"'.encode() in first
 
 
 def check_replaceable(path: str | os.PathLike[str]) -> None:
@@ -71,7 +71,7 @@ def write(
 def _lines(store: Store, project: Project, state: State, labels: Iterable[Label]) -> Iterator[Line]:
     numbers = store.results.heads(project)[0]
     yield {
-        SAVED: FORMAT,
+        SAVED_EXPERIMENT: FORMAT,
         "project": project.body,
         "metadata": encode(project.metadata),
         "state": "died" if state == "running" else state,  # the copy will never go on
@@ -103,8 +103,7 @@ def _row_lines(row: Row) -> tuple[Line, Line]:
         key: {"score": score.score, **encode(score.notes())} for key, score in row.scores.items()
     }
     line = {"row": row.number, "example": row.example, "repeat": row.repeat, "scores": scores}
-    line |= row.record(encode)
-    line["app_ran"] = row.app_ran
+    line |= encode_row(row)
     line["recorded"] = row.recording is not None
     calls = {
         key: {name: notes.pop(name) for name in ("calls", "trace_id") if name in notes}
@@ -112,8 +111,8 @@ def _row_lines(row: Row) -> tuple[Line, Line]:
     }
     details = {
         "calls": {key: made for key, made in calls.items() if made},
-        "usage": encode(row.usage),
-        "app_usage": row.app_usage and vars(row.app_usage),
+        "usage": line.pop("usage", None),
+        "app_usage": line.pop("app_usage", None),
     }
     if not all(isinstance(value, str) for value in (row.outputs or {}).values()):
         details["outputs"] = line.pop("outputs")
@@ -160,8 +159,8 @@ class _Reader:
             yield line | (details or {})
 
     def fill(self, store: Store) -> Project:
-        head = next(self._lines(SAVED))
-        if head[SAVED] > FORMAT:
+        head = next(self._lines(SAVED_EXPERIMENT))
+        if head[SAVED_EXPERIMENT] > FORMAT:
             raise InputError("a later release wrote it. Upgrade langchain-customeval.")
         listed = [Metric.from_dict(line["metric"]) for line in self._lines("metric")]
         metrics = {metric.key: metric for metric in listed}
@@ -185,7 +184,7 @@ class _Reader:
             raise InputError(f"it is not whole: it has {count:,} of its {head['rows']:,} rows.")
         for line in self._lines("trace_of"):
             store.results.put_trace(project, line["trace_of"], trace_from_json(line))
-        if head[SAVED] == 1:
+        if head[SAVED_EXPERIMENT] == 1:
             with store.database.transaction() as connection:
                 renew_label_digests(connection)
         store.results.save(project, [], metrics.__getitem__, Usage(**head["usage"]))
@@ -195,11 +194,8 @@ class _Reader:
 
 
 def _read_row(line: Line, times: tuple[Any, ...]) -> Row:
-    fields = {name: decode(line[name]) for name in (*RECORD_FIELDS, "usage") if name in line}
-    row = Row.from_record(line["row"], line["example"], line["repeat"], fields)
+    row = decode_row(line["row"], line["example"], line["repeat"], line)
     row.time, row.latency, row.run_id = times
-    row.app_ran = line["app_ran"]
-    row.app_usage = AppUsage(**line["app_usage"]) if "app_usage" in line else None
     row.recording = Trace() if line["recorded"] else None
     calls = line.get("calls", {})
     for key, notes in line["scores"].items():

@@ -7,7 +7,7 @@ import pandas
 import pytest
 
 from langchain_customeval import InputError, load_dataset
-from langchain_customeval.datasets import limits
+from langchain_customeval.datasets import files
 
 
 def load(name, text):
@@ -65,6 +65,6 @@ def test_a_file_that_unpacks_too_far_is_refused(name, kind, monkeypatch):
     frame = pandas.DataFrame({"question": ["x" * 5000] * 1000}, dtype=kind)
     (frame.to_parquet if name == "a.parquet" else frame.to_csv)(name)
     assert len(load_dataset(name)) == 1000
-    monkeypatch.setattr(limits, "_ALWAYS_UNPACKED", 100_000)
+    monkeypatch.setattr(files, "_ALWAYS_UNPACKED", 100_000)
     with pytest.raises(InputError, match="200 times its size"):
         load_dataset(name)
