@@ -60,7 +60,7 @@ class DataOptions:
         Option(metavar="COLUMN", help="Their column, or '' for none. Repeat it for a column each."),
     ] = None
     id: _Column = None
-    rows: Annotated[
+    rows_at: Annotated[  # `calibrate` has a --rows, which is a count
         str | None, Option(metavar="PATH", help="The dotted path to the rows, in JSON or YAML.")
     ] = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
@@ -69,6 +69,7 @@ class DataOptions:
     def arguments(self) -> dict[str, Any]:
         """Those that were given, for `load_data`."""
         arguments = vars(self) | {"choices": self.choices or None}
+        arguments["rows"] = arguments.pop("rows_at")
         if self.choices and len(self.choices) == 1:
             arguments["choices"] = self.choices[0]  # so that a lone '' means none
         return without_none(**arguments)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def open_source(source: str, store: Path, options: DataOptions) -> "Dataset | Experiment":
     """A stored or a saved experiment, or else a data file."""
+    from langchain_customeval.core.wording import argument
     from langchain_customeval.failures import InputError
 
     arguments = options.arguments()
@@ -21,7 +22,7 @@ def open_source(source: str, store: Path, options: DataOptions) -> "Dataset | Ex
     if experiment is None:
         return load_data(source, arguments)
     if arguments:
-        flags = ", ".join(f"--{name}" for name in arguments)
+        flags = ", ".join(map(argument, arguments))
         raise InputError(f"{source} is an experiment, whose columns are fixed. Leave out {flags}.")
     return experiment
 

@@ -9,6 +9,8 @@ from typer import Context
 
 from langchain_customeval.core.wording import arguments_spelled, in_python
 
+_OTHER_FLAGS = {"client": "--hosted", "rows": "--rows-at"}
+
 
 @dataclass(frozen=True)
 class CommandSpelling:
@@ -26,7 +28,7 @@ class CommandSpelling:
         setting = "model" if name == "llm" else name
         if setting in self.suite_keys:
             return f"{setting}:" if value is None else f"{setting}: {_in_yaml(value)}"
-        flag = "--hosted" if name == "client" else f"--{setting.replace('_', '-')}"
+        flag = _OTHER_FLAGS.get(name, f"--{setting.replace('_', '-')}")
         if flag not in self.flags:
             return in_python(name, value)
         if (name, value) == ("resume", "force"):

@@ -1,11 +1,12 @@
-"""Taking the closing answer out of a conversation, so that the application never sees it."""
+"""Keeping an expected answer that lies inside the input from the application."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.cells import parse_structure
-from langchain_customeval.datasets.names import USUAL, normalised_name
-from langchain_customeval.failures import EvaluationError
+from langchain_customeval.datasets.names import USUAL, best_named, normalised_name
+from langchain_customeval.failures import EvaluationError, InputError
 from langchain_customeval.messages.reader import read_messages, role_of
 
 _BEYOND_TEXT = ("tool_calls", "invalid_tool_calls", "additional_kwargs")
@@ -105,3 +106,44 @@ def _answer(items: list[Any]) -> Any:
     fields = vars(messages[0])
     has_more = any(fields.get(name) for name in _BEYOND_TEXT)
     return items if has_more else messages[0].content
+
+
+def check_no_giveaway(given: Any, column: str, *, has_reference: bool) -> None:
+    """Refuse an input that may hold its own answer, which `split_chat` could not take out.
+
+    Beside a reference, only a list's last item counts: a judge's input rightly has an `answer`.
+    """
+    value = parse_structure(given)
+    if isinstance(value, list) or not has_reference:
+        _check_fields(value, column, column)
+
+
+def _check_fields(value: Any, path: str, column: str) -> None:
+    answers = USUAL["giveaway"]
+    is_turn = False
+    if isinstance(value, list) and value:
+        is_turn = normalised_name(path.rpartition(".")[2]) in USUAL["chat"]
+        path = f"{path}.{len(value) - 1}"
+        value = value[-1]
+        answers |= USUAL["reply"]
+    if not isinstance(value, dict) or "role" in value or _role(value):
+        return
+    replies = [name for name in value if normalised_name(name) in answers]
+    others = [name for name in value if name not in replies]
+    whole = f"{argument('input', column)} if it should get all of that column"
+    if others and replies:
+        users = (name for name in others if normalised_name(name).startswith("user"))
+        question = f"{path}.{best_named(others, 'input') or next(users, others[0])}"
+        answer = f"{path}.{replies[0]}"
+        raise InputError(
+            f"the application would be given the answer in {answer!r}. Pass "
+            f"{argument('input', question)}, {argument('reference', answer)}; or {whole}."
+        )
+    if is_turn and len(others) > 1:  # A second field may be the reply, or say who speaks.
+        raise InputError(
+            f"{path!r} is not a message, and may give the application its answer. Write it with a "
+            f"'role' and a 'content', name a field with {argument('input')}, or pass {whole}."
+        )
+    for name, item in value.items():
+        if isinstance(item, list | dict) and "history" not in normalised_name(name):
+            _check_fields(item, f"{path}.{name}", column)

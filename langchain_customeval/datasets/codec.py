@@ -426,6 +426,8 @@ def _take_edits(row: Row, line: Fields, input_field: str) -> None:
         sheet = _Sheet(row)
         sheet.records(row)
         edited &= _differing(sheet.cells, line)
+    if "prediction" in edited and _is_whole_reply(line["prediction"], row):
+        edited.remove("prediction")
     if "input" in edited:
         row.inputs = {input_field: line["input"]}
     if "reference" in edited:
@@ -440,6 +442,15 @@ def _take_edits(row: Row, line: Fields, input_field: str) -> None:
         edited.add("context")
     if "context" in edited:
         row.context = _listed(line.get("context"))
+
+
+def _is_whole_reply(cell: Any, row: Row) -> bool:
+    """Exports of 0.2.0 show a reply with its commentary, which the prediction leaves out."""
+    with suppress(EvaluationError):
+        output = row.case().output
+        reply = output[-1] if isinstance(output, list) and output else output
+        return isinstance(reply, AIMessage) and bool(cell) and reply.text == cell
+    return False
 
 
 def _differing(cells: Mapping[str, Any], line: Fields) -> set[str]:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -19,7 +19,7 @@ from langchain_customeval.datasets.cells import (
     whole_numbers,
     without_arrays,
 )
-from langchain_customeval.datasets.chats import split_chat, written_out_chat
+from langchain_customeval.datasets.chats import check_no_giveaway, split_chat, written_out_chat
 from langchain_customeval.datasets.dataset import Dataset, Example, Identities
 from langchain_customeval.datasets.files import place
 from langchain_customeval.datasets.formats import (
@@ -31,20 +31,15 @@ from langchain_customeval.datasets.formats import (
 )
 from langchain_customeval.datasets.names import (
     Named,
+    best_named,
     column_names,
     is_plural,
     named_columns,
     normalised_name,
     snake_case,
 )
-from langchain_customeval.datasets.roles import (
-    Chooser,
-    best_named,
-    check_no_giveaway,
-    choice_columns,
-)
+from langchain_customeval.datasets.roles import Chooser, choice_columns
 from langchain_customeval.failures import InputError
-from langchain_customeval.messages.text import as_messages
 
 Origin = Literal["cells", "frame", "values"]
 """A CSV file or a sheet, in which even a list is text; a DataFrame, in which one missing value
@@ -63,6 +58,27 @@ class Table:
     rows: list[Fields] = field(default_factory=list)
     places: list[int] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)
+
+    def skip_blank(self, columns: Collection[str | None]) -> None:
+        """Skip the rows that have nothing in any of these columns."""
+        pairs = zip(self.places, self.rows, strict=True)
+        self.places = []
+        self.rows = []
+        for number, row in pairs:
+            if any(name and not is_blank(row.get(name)) for name in columns):
+                self.places.append(number)
+                self.rows.append(row)
+            else:
+                self.skipped.append(number)
+        if not self.rows:
+            raise InputError("its input column is empty.")
+
+    def warn_of_skipped(self) -> None:
+        if skipped := sorted(self.skipped, key=abs):
+            shown = ", ".join(map(place, skipped[:_PLACES_SHOWN]))
+            if len(skipped) > _PLACES_SHOWN:
+                shown += f" and {len(skipped) - _PLACES_SHOWN} more"
+            _logger.warning("%s: skipped %s, with nothing to run or grade.", self.name, shown)
 
 
 class ExampleReader:
@@ -97,9 +113,11 @@ class ExampleReader:
         self._keep_equal(written_predictions, written_references)
         self._letter_choices()
         self._check_inputs()
-        self._warn()
+        self._warn_of_integers()
+        table.warn_of_skipped()
         values = (ids, self._inputs, self._predictions, self._references, contexts)
-        errors = [name for name in self._names if normalised_name(name) == "error"]
+        errors = (name for name in self._names if normalised_name(name) == "error")
+        is_run = self._format.has_run or has_run_outputs
         return Dataset(
             table.name,
             list(map(Example, *values, map(flat_metadata, table.rows))),
@@ -107,39 +125,25 @@ class ExampleReader:
             langsmith=has_example_outputs,
             skipped=len(table.skipped),
             has_run_outputs=has_run_outputs,
-            error_column=errors[0]
-            if errors and (self._format.has_run or has_run_outputs)
-            else None,
+            error_column=next(errors, None) if is_run else None,
         )
 
     def _skip_notes(self) -> None:
-        """Sheets have rows of units, sums and notes, with nothing in the columns that are graded."""
+        """Sheets have rows of units, sums and notes, with nothing in the graded columns."""
         table = self._table
         columns = self._columns
         if _TOTAL.fullmatch(str(table.rows[-1].get(columns.input[0])).strip()):
             raise InputError(
                 f"{place(table.places[-1])} looks like a row of totals, not an example. Delete it."
             )
-        graded = [*columns.input, columns.prediction, columns.reference, columns.context]
-        pairs = zip(table.places, table.rows, strict=True)
-        table.places = []
-        table.rows = []
-        for number, row in pairs:
-            if any(name and not is_blank(row.get(name)) for name in graded):
-                table.places.append(number)
-                table.rows.append(row)
-            else:
-                table.skipped.append(number)
-        if not table.rows:
-            raise InputError("its input column is empty.")
+        table.skip_blank([*columns.input, columns.prediction, columns.reference, columns.context])
 
     def _restore_integers(self) -> None:
         """The two columns that are compared are seen to later, together."""
         rows = self._table.rows
         for name in set(self._names) - {self._columns.prediction, self._columns.reference}:
-            for row, value in zip(
-                rows, whole_numbers([row.get(name) for row in rows]), strict=True
-            ):
+            values = whole_numbers([row.get(name) for row in rows])
+            for row, value in zip(rows, values, strict=True):
                 if value is not None:
                     row[name] = value
 
@@ -290,18 +294,12 @@ class ExampleReader:
         self._inputs = list(map(choices.lettered, self._inputs, options))
 
     def _check_inputs(self) -> None:
-        """With no reference elsewhere, one may lie inside the input."""
-        if self._columns.reference is None and self._named.get("input") is None:
+        columns = self._columns
+        if len(columns.input) == 1 and self._named.get("input") is None:
             for given in self._inputs:
-                check_no_giveaway(given, self._columns.input)
+                check_no_giveaway(given, columns.input[0], has_reference=bool(columns.reference))
 
-    def _warn(self) -> None:
-        name = self._table.name
-        if skipped := sorted(self._table.skipped, key=abs):
-            shown = ", ".join(map(place, skipped[:_PLACES_SHOWN]))
-            if len(skipped) > _PLACES_SHOWN:
-                shown += f" and {len(skipped) - _PLACES_SHOWN} more"
-            _logger.warning("%s: skipped %s, with nothing to run or grade.", name, shown)
+    def _warn_of_integers(self) -> None:
         for column, values in (
             (self._columns.prediction, self._predictions),
             (self._columns.reference, self._references),
@@ -311,14 +309,14 @@ class ExampleReader:
                     "%s: %r has blanks and numbers such as 7.0, which is how pandas writes "
                     "integers. They are kept as written, and 7.0 is not an exact match for 7. "
                     "Grade them with the numeric evaluator, or save the column as Int64.",
-                    name,
+                    self._table.name,
                     column,
                 )
 
 
 def _listed(value: Any) -> Any:
     """A tuple is a list, unless it is one message such as ("assistant", "Hello")."""
-    if type(value) is tuple and not (len(value) == 2 and as_messages(value)):
+    if type(value) is tuple and not (len(value) == 2 and value[0] in ("assistant", "ai")):
         value = list(value)
     return None if is_blank(value) else without_arrays(value)
 

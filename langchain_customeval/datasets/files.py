@@ -199,20 +199,22 @@ def rows_in(
 
 def _rows_at(document: Any, path: str, recognise: Recognise) -> list[Any]:
     """In a list of documents, the path may start inside each."""
-    if isinstance(document, list) and follow(document, path) is None:
-        path = f"*.{path}"
-    found = [follow(document, path)]
-    for _ in range(path.split(".").count("*")):
+    is_in_each = isinstance(document, list) and follow(document, path) is None
+    whole_path = f"*.{path}" if is_in_each else path
+    depth = whole_path.split(".").count("*")
+    found = [follow(document, whole_path)]
+    for _ in range(depth):
         found = [item for items in found for item in items or ()]
-    if not found or found == [None]:
-        paths = _table_paths(document, recognise) if isinstance(document, dict) else ()
-        hint = next((f" Did you mean {argument('rows', other)}?" for other in paths), "")
-        raise InputError(f"nothing is at {argument('rows', path.removeprefix('*.'))}.{hint}")
     rows = []
     for value in found:
-        if isinstance(value, dict):
-            value = _rows_of_object(value, recognise) or [value]
-        rows += value if isinstance(value, list) else [value]
+        if isinstance(value, list):
+            rows += value
+        elif isinstance(value, dict):
+            rows += _rows_of_object(value, recognise) or ([value] if depth else [])
+    if not rows:
+        paths = _table_paths(document, recognise) if isinstance(document, dict) else ()
+        hint = next((f" Did you mean {argument('rows', other)}?" for other in paths), "")
+        raise InputError(f"there are no rows at {argument('rows', path)}.{hint}")
     return rows
 
 
@@ -244,7 +246,9 @@ def _is_keyed(document: dict[Any, Any], recognise: Recognise) -> bool:
     """Whether its values are rows and its keys their ids, a few of which may be usual names."""
     if not document or not all(isinstance(row, dict) for row in document.values()):
         return False
-    has_rows = any(_row_score(row, recognise) for row in document.values())
+    rows = document.values()
+    are_alike = len(rows) > 1 and len(set(map(frozenset, rows))) == 1
+    has_rows = are_alike or any(_row_score(row, recognise) for row in rows)
     return has_rows and recognise(list(document)) < len(document) / 2
 
 
@@ -260,7 +264,7 @@ def _rows_of_object(
     columns = list(document.values())
     if _are_indexed_columns(columns):  # orient="columns"
         return [{name: column[index] for name, column in document.items()} for index in columns[0]]
-    if _are_list_columns(columns, lines):
+    if _are_list_columns(columns, are_named=not lines and recognise(list(document)) > 0):
         return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
     if _is_keyed(document, recognise):
         own_ids = "id" in map(normalised_name, set(chain(*columns)))
@@ -276,15 +280,14 @@ def _are_indexed_columns(values: list[Any]) -> bool:
     return are_numbers and all(value.keys() == indexes for value in values)
 
 
-def _are_list_columns(values: list[Any], lines: bool) -> bool:
+def _are_list_columns(values: list[Any], *, are_named: bool) -> bool:
+    """Lists of records are columns only under a column's name. Others are tables, or one row's."""
     if len(values) < 2 or not all(isinstance(value, list) for value in values):
         return False
     if len({len(value) for value in values}) > 1:
         return False
-    # Such items show the lists to be the fields of one row.
-    return not any(
-        _is_message(item) or (lines and isinstance(item, dict)) for item in chain(*values)
-    )
+    records = [item for item in chain(*values) if isinstance(item, dict)]
+    return not records or (are_named and not any(map(_is_message, records)))
 
 
 # JSON

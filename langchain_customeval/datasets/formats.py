@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.cells import Fields, contents, follow
-from langchain_customeval.datasets.names import normalised_name
+from langchain_customeval.datasets.names import names_of, normalised_name
 from langchain_customeval.failures import InputError
 
 
@@ -99,11 +99,6 @@ FORMATS = (
         "LangSmith's to_pandas", "example_id id execution_time error", metadata="id", has_run=True
     ),
 )
-
-
-def names_of(listing: str) -> list[str]:
-    """The normalised names in one of a format's attributes."""
-    return list(map(normalised_name, listing.split()))
 
 
 def format_of(columns: Collection[str]) -> Format:

@@ -278,17 +278,18 @@ def _of_saved(table: Table) -> Dataset:
 
 def _of_export(table: Table, named: Mapping[str, Named]) -> Dataset:
     """One example for each value of the `example` column, with its repeats as `recorded` rows."""
-    lines = _export_lines(table)
+    table.rows = _export_lines(table)
+    table.skip_blank(["example", *codec.CELLS.values()])
     layouts = []
-    for position, line in enumerate(lines, 1):
-        with _whole_export(position):
+    for number, line in zip(table.places, table.rows, strict=True):
+        with _whole_export(number):
             layouts.append(codec.layout_of(line.get(codec.LAYOUT)))
     # A line that was edited or added gets the others' name for its input.
     input_field = input_name({name for layout in layouts for name in codec.input_fields(layout)})
     read = []
     not_run = 0
-    for position, (line, layout) in enumerate(zip(lines, layouts, strict=True), 1):
-        with _whole_export(position):
+    for number, line, layout in zip(table.places, table.rows, layouts, strict=True):
+        with _whole_export(number):
             row, context = codec.from_cells(line, layout, input_field)
         row.example = id_text(line["example"])
         row.metadata = row.metadata if "app_ran" in layout else flat_metadata(row.metadata)
@@ -297,9 +298,11 @@ def _of_export(table: Table, named: Mapping[str, Named]) -> Dataset:
         read.append(Example("", None, prediction, None, context, row.metadata, [row]))
     columns = Columns((), "prediction", "reference", "context", "example")
     if any(column is not None for column in named.values()):
-        columns = _take_named_columns(read, replace(table, rows=lines), named)
+        columns = _take_named_columns(read, replace(table, skipped=[]), named)
+    table.warn_of_skipped()
     dataset = of_records(table.name, _with_repeats(read), error_column="error", not_run=not_run)
-    return replace(dataset, columns=replace(columns, input=dataset.columns.input))
+    columns = replace(columns, input=dataset.columns.input)
+    return replace(dataset, columns=columns, skipped=len(table.skipped))
 
 
 def _export_lines(table: Table) -> list[Fields]:
@@ -319,14 +322,14 @@ def _export_lines(table: Table) -> list[Fields]:
 
 
 @contextmanager
-def _whole_export(position: int) -> Iterator[None]:
+def _whole_export(number: int) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
-            f"the {codec.LAYOUT!r} cell of data row {position} is damaged, or a field is missing "
+            f"the {codec.LAYOUT!r} cell of {place(number)} is damaged, or a field is missing "
             f"({error!r:.80}). Delete that column to read only the texts."
         ) from None
 

@@ -54,9 +54,11 @@ _NAMES = {
     # References beside which `answer` is the right answer too, and the better one.
     "beside_answer": (_FINAL, _WORKED),
     # In an input, fields that would tell the application what it should answer.
-    "giveaway": (f"answer correct_answer final_answer {_EXPECTED}",),
-    # The same in the last turn of a conversation.
-    "reply": ("assistant bot reply final_response output response completion reference",),
+    "giveaway": (f"answer correct_answer final_answer reference {_EXPECTED}",),
+    # The same in the last item of a list.
+    "reply": ("final_response assistant bot reply output response completion",),
+    # Inputs whose items are turns.
+    "chat": ("messages conversation turns",),
 }
 ROLES = ("id", "input", "prediction", "reference", "context")
 _LONGEST_NAME = 200
@@ -66,6 +68,11 @@ def normalised_name(name: object) -> str:
     """A name without letter case, spacing, punctuation or a plural ending."""
     letters = re.sub(r"[\W_]", "", fold(str(name)))
     return re.sub(r"ies$", "y", letters).removesuffix("s")
+
+
+def names_of(listing: str) -> list[str]:
+    """The normalised names in a text that lists them."""
+    return list(map(normalised_name, listing.split()))
 
 
 def is_plural(name: str) -> bool:
@@ -78,10 +85,7 @@ def snake_case(name: str | None) -> str:
     return re.sub(r"[\W_]+", "_", fold(name or "")).strip("_")
 
 
-TIERS = {
-    kind: [frozenset(map(normalised_name, tier.split())) for tier in tiers]
-    for kind, tiers in _NAMES.items()
-}
+TIERS = {kind: [names_of(tier) for tier in tiers] for kind, tiers in _NAMES.items()}
 USUAL = {kind: frozenset().union(*tiers) for kind, tiers in TIERS.items()}
 _KNOWN = frozenset({"answer"}).union(*(USUAL[role] for role in ROLES))
 
@@ -142,6 +146,13 @@ def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
 def input_name(names: Collection[str]) -> str:
     """The field under which an application gets an input that is not a dict."""
     return next(iter(names)) if len(names) == 1 else "input"
+
+
+def best_named(columns: Iterable[str], *kinds: str) -> str | None:
+    """The column with the best of these kinds of names."""
+    by_name = {normalised_name(name): name for name in columns}
+    names = (name for kind in kinds for tier in TIERS[kind] for name in tier)
+    return next((by_name[name] for name in names if name in by_name), None)
 
 
 def is_prediction_name(name: str) -> bool:

@@ -2,21 +2,23 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_lowercase
 from typing import Any
 
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.wording import argument
-from langchain_customeval.datasets.cells import Fields, contents, is_blank, parse_structure
-from langchain_customeval.datasets.formats import Format, holds_assertions, names_of
+from langchain_customeval.datasets.cells import Fields, contents, is_blank
+from langchain_customeval.datasets.formats import Format, holds_assertions
 from langchain_customeval.datasets.names import (
     ROLES,
     TIERS,
     USUAL,
     Columns,
     Named,
+    best_named,
     names_in,
+    names_of,
     normalised_name,
     snake_case,
 )
@@ -24,7 +26,8 @@ from langchain_customeval.failures import InputError
 
 # LangSmith's CSV has a column for each field of an example's inputs and outputs.
 _PREFIXED = re.compile(r"(?i)(input|reference[_ ]output|reference|output)s?([_. ])(.+)")
-_MEASURE = re.compile(r"ids?|(?:\w+_)?lengths?|(?:\w+_)?(?:token|cost)s?(?:_\w+)?")
+# What a log says about an input or an output, as in `input_token_count`, is no field of it.
+_MEASURE = re.compile(r"ids?|\w+_count|(?:\w+_)?(?:length|char|token|cost)s?(?:_\w+)?")
 _CHOICE_ENDINGS = (ascii_lowercase[:10], range(26), range(1, 27))
 # The names of a column for each choice, and how many of the first ones a file must have.
 _CHOICE_SERIES = [
@@ -249,13 +252,6 @@ def _only(names: list[str], role: str) -> str:
     return names[0]
 
 
-def best_named(columns: Iterable[str], *kinds: str) -> str | None:
-    """The column with the best of these kinds of names."""
-    by_name = {normalised_name(name): name for name in columns}
-    names = (name for kind in kinds for tier in TIERS[kind] for name in tier)
-    return next((by_name[name] for name in names if name in by_name), None)
-
-
 def choice_columns(columns: Sequence[str]) -> tuple[str, ...]:
     """The column that lists the choices, or the columns that hold one each."""
     if column := best_named(columns, "choices"):
@@ -265,33 +261,3 @@ def choice_columns(columns: Sequence[str]) -> tuple[str, ...]:
         if all(name in by_name for name in names[:least]):
             return tuple(by_name[name] for name in names if name in by_name)
     return ()
-
-
-def check_no_giveaway(given: Any, columns: Sequence[str]) -> None:
-    """Refuse an input that has its answer among its fields, or in its last turn."""
-    if len(columns) == 1:
-        _check_fields(given, columns[0], columns[0])
-
-
-def _check_fields(value: Any, path: str, column: str) -> None:
-    record = parse_structure(value)
-    answers = USUAL["giveaway"]
-    if isinstance(record, list) and record:
-        path = f"{path}.{len(record) - 1}"
-        record = record[-1]
-        answers = answers | USUAL["reply"]
-    if not isinstance(record, dict) or "role" in record:
-        return
-    others = [name for name in record if normalised_name(name) not in answers]
-    if others and len(others) < len(record):
-        answer = next(name for name in record if name not in others)
-        users = (name for name in others if normalised_name(name).startswith("user"))
-        question = best_named(others, "input") or next(users, others[0])
-        raise InputError(
-            f"the application would be given the answer in '{path}.{answer}'. Pass "
-            f"{argument('input', f'{path}.{question}')}, {argument('reference', f'{path}.{answer}')}"
-            f"; or {argument('input', column)} if it should get all of that column."
-        )
-    for name, item in record.items():
-        if isinstance(item, list | dict) and "history" not in normalised_name(name):
-            _check_fields(item, f"{path}.{name}", column)

@@ -45,3 +45,11 @@ def test_a_taken_name_advises_the_resume_flag(cli):
     arguments = "score", "a.csv", "-e", "is_empty", "--name", "taken"
     cli(*arguments)
     assert "--resume" in cli(*arguments)[2]
+
+
+def test_the_advice_on_where_the_rows_are_can_be_pasted(cli):
+    Path("b.json").write_text('{"run": {"rows": [{"output": "a"}]}}')
+    Path("s.yaml").write_text("data: {path: b.json, rows: run.rows}\nevaluators: [is_empty]\n")
+    assert "Pass --rows-at run.rows." in cli("score", "b.json", "-e", "is_empty")[2]
+    assert cli("score", "b.json", "-e", "is_empty", "--rows-at", "run.rows")[0] == 0
+    assert cli("run", "s.yaml")[0] == 0

@@ -87,3 +87,15 @@ def test_a_blank_in_one_column_leaves_equal_numbers_equal(source, outputs, refer
         for output, reference in zip(outputs, references, strict=True)
     ]
     assert matches(source(rows))[0] == 1
+
+
+@pytest.mark.parametrize("texts", [["Quito", "St. John's"], ["Oslo"], ["user", "admin"]])
+@pytest.mark.parametrize("in_file", [False, True])
+def test_a_tuple_is_read_as_a_list_is(texts, in_file):
+    def load(kind):
+        columns = {"input": ["q"], "expected": [kind(texts)], "context": [kind(texts)]}
+        return load_dataset(table("a.csv", **columns) if in_file else columns)
+
+    [example] = load(tuple)
+    assert (example.reference, example.context) == (texts, texts)
+    assert example.id == load(list)[0].id

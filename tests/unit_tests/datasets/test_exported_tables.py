@@ -178,7 +178,7 @@ def test_a_reply_in_a_table_is_no_evidence_that_no_tool_was_called(table_of):
 def test_a_damaged_exact_cell_is_named():
     frame = ce.evaluate(lambda inputs: "Lima", [{"question": "Capital?"}], CHECKS).to_pandas()
     frame["customeval"] = frame["customeval"].str[:10]
-    with pytest.raises(ce.InputError, match="'customeval' cell of data row 1 is damaged"):
+    with pytest.raises(ce.InputError, match="'customeval' cell of row 1 is damaged"):
         ce.load_dataset(frame)
 
 
@@ -187,3 +187,11 @@ def test_another_column_chosen_as_the_input_keeps_its_name(table_of):
     table = table_of(ce.evaluate(lambda inputs: "Lima", data, CHECKS))
     [row] = ce.evaluate(None, ce.load_dataset(table, input="topic"), CHECKS).rows()
     assert row.inputs == {"topic": "Peru"}
+
+
+def test_a_row_of_notes_in_a_table_is_skipped():
+    ce.evaluate(lambda inputs: "Lima", CAPITALS[:2], CHECKS).to_csv("a.csv")
+    with open("a.csv", "a") as file:
+        file.write(",,,,,,,,seconds\n")
+    table = ce.load_dataset("a.csv")
+    assert ([one.id for one in table], table.skipped) == (["q0", "q1"], 1)

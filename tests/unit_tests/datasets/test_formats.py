@@ -88,10 +88,6 @@ ROWS = {
         {"instruction": "q", "context": "c", "response": "r", "category": "open_qa", "note": "n"},
         ("q", None, "r", "c"),
     ),
-    "a log with Dolly's columns": (
-        {"instruction": "q", "context": "c", "response": "a", "category": "bills", "note": "n"},
-        ("q", "a", None, "c"),
-    ),
     "LangSmith experiment's CSV, retitled": (
         {"Inputs": {"q": "q"}, "Reference Outputs": {"a": "r"}, "Outputs": {"a": "a"}},
         ({"q": "q"}, {"a": "a"}, {"a": "r"}, None),
@@ -255,7 +251,6 @@ def test_the_application_gets_lettered_choices():
     assert evaluate(app, rows, [MultipleChoiceEvaluator()]).summary()["multiple_choice"].mean == 1
     assert fields(load_dataset(rows, choices=False)[0]) == ("Which floats?", None, 1, None)
     assert load_dataset([{**rows[0], "question": FLOATS}])[0].input == FLOATS
-    assert load_dataset([{**rows[0], "answer": "Wood"}])[0].input == "Which floats?"
 
 
 @pytest.mark.parametrize(
@@ -263,6 +258,8 @@ def test_the_application_gets_lettered_choices():
     [
         ([{"question": "q", "choices": [1, 2, 3], "answer": 1}], "choices=False"),
         ([{"question": "q", "choices": THINGS, "answer": n} for n in (0, 3)], "choices=False"),
+        ([{"question": "q", "choices": THINGS, "answer": "Wood"}], "choices=False"),
+        ([{"inputs": "q", "outputs": "a"}], "prediction='outputs' or reference='outputs'"),
         ([{"question": "q", "__expected": "icontains:quito"}], "reference=False"),
         ([{"question": "q", "__expected": "is-json"}], "reference=False"),
         ([{"input_q": "q", "output_a": "a", "output_b": "b"}], "reference="),

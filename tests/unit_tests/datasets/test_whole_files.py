@@ -59,12 +59,13 @@ def test_a_file_that_would_be_misread_is_refused(name, text, cause):
         load(name, text)
 
 
-@pytest.mark.parametrize("name", ["a.csv.gz", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.parquet", "a.xlsx"])
 @pytest.mark.parametrize("kind", [object, "category"])
 def test_a_file_that_unpacks_too_far_is_refused(name, kind, monkeypatch):
-    frame = pandas.DataFrame({"question": ["x" * 5000] * 1000}, dtype=kind)
-    (frame.to_parquet if name == "a.parquet" else frame.to_csv)(name)
-    assert len(load_dataset(name)) == 1000
+    frame = pandas.DataFrame({"question": ["x" * 30_000] * 200}, dtype=kind)
+    save = {"a.csv.gz": frame.to_csv, "a.parquet": frame.to_parquet, "a.xlsx": frame.to_excel}
+    save[name](name, index=False)
+    assert len(load_dataset(name)) == 200
     monkeypatch.setattr(files, "_ALWAYS_UNPACKED", 100_000)
     with pytest.raises(InputError, match="200 times its size"):
         load_dataset(name)

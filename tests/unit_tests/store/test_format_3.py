@@ -40,9 +40,7 @@ def test_a_saved_data_set_reads_as_it_did():
 def test_its_rows_are_graded_again_as_they_were(source):
     data = ce.load_experiment(source) if source == "agent" else source
     graded = [outcomes(row)["tool_calls"] for row in ce.evaluate(None, data, checks()).rows()]
-    # An export has the answer without the conversation, and format 3 has no tools on offer.
-    idle = "no_evidence" if "export" in str(source) else 1
-    assert graded[::2] == [0, "application_error", idle, "setup_error"]
+    assert graded[::2] == [0, "application_error", 1, "setup_error"]
 
 
 def test_a_breach_stands_in_a_conversation_that_broke_off():
