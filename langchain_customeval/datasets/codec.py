@@ -7,7 +7,7 @@ the cell that has it. A field that none of the four usual cells shows gets a col
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -47,6 +47,7 @@ OPTIONAL_COLUMNS = (NOT_RUN, OUTPUT_ERROR, LAYOUT)
 CELLS = {"inputs": "input", "outputs": "prediction", "expected": "reference", "context": "context"}
 """The column that shows each of a row's records."""
 
+_ROW_FIELDS = (*RECORD_FIELDS, "usage", "app_ran")
 _DATA_CONTEXT = "data_context"
 """In a table, the data's context, where the `context` cell shows what the application found."""
 _TYPE_FIELDS = (TAG, "class", "type")
@@ -66,8 +67,12 @@ def encode_row(row: Row) -> Fields:
 
 def decode_row(number: int, example: str, repeat: int, fields: Fields) -> Row:
     """The inverse of `encode_row`. Any other fields are passed over."""
-    names = (*RECORD_FIELDS, "usage", "app_ran")
-    record = {name: decode(fields[name]) for name in names if name in fields}
+    decoded = {name: decode(fields[name]) for name in _ROW_FIELDS if name in fields}
+    return _row(number, example, repeat, fields | decoded)
+
+
+def _row(number: int, example: str, repeat: int, fields: Fields) -> Row:
+    record = {name: fields[name] for name in _ROW_FIELDS if name in fields}
     row = Row.from_record(number, example, repeat, record)
     row.app_usage = AppUsage(**fields["app_usage"]) if "app_usage" in fields else None
     return row
@@ -195,7 +200,7 @@ class _Sheet:
         # Where each text stands already, for the other fields to point to.
         passages = self.cells["context"] or ()
         self._places = {text: ["context", index] for index, text in enumerate(passages)}
-        self._places |= {self.cells[name]: [name] for name in ("input", "prediction")}
+        self._places[self.cells["prediction"]] = ["prediction"]
 
     def records(self, row: Row) -> Fields:
         """The layout of each record that the row has."""
@@ -223,12 +228,13 @@ class _Sheet:
         own = next((field for field, value in record.items() if value is shown), None)
         if own is None and shown is not None and (shown is record or column != "prediction"):
             return self._in_cell(record, column, name)
-        return {
-            field: self._in_cell(value, column, f"{name}.{field}")
-            if field == own
-            else self._elsewhere(value, f"{name}.{field}")
-            for field, value in record.items()
-        }
+        layout = dict.fromkeys(record)
+        if own is not None:  # first, so that the others can point to it
+            layout[own] = self._in_cell(shown, column, f"{name}.{own}")
+        for field, value in record.items():
+            if field != own:
+                layout[field] = self._elsewhere(value, f"{name}.{field}")
+        return layout
 
     def _in_cell(self, value: Any, column: str, spare_column: str) -> Any:
         encoded = encode(value)
@@ -239,6 +245,8 @@ class _Sheet:
             if column == "prediction":  # which must stay the text that was graded
                 return self._elsewhere(value, spare_column)
             self.cells[column] = written  # A chat's transcript could not be read back.
+        if column == "input":  # which a graph's state repeats
+            self._places = dict(_texts_in(plain, [column])) | self._places
         return _skeleton(encoded, [column])
 
     def _elsewhere(self, value: Any, column: str) -> Any:
@@ -255,9 +263,8 @@ class _Sheet:
     def _with_pointers(self, data: Any, *, is_text: bool = True) -> Any:
         """`is_text` is false for a name or an argument, which may equal a cell only by chance."""
         if isinstance(data, str):
-            return (
-                _pointer(self._places[data]) if is_text and data and data in self._places else data
-            )
+            is_shown = is_text and data and data in self._places
+            return _pointer(self._places[data]) if is_shown else data
         if isinstance(data, list):
             return [self._with_pointers(item, is_text=is_text) for item in data]
         if not isinstance(data, dict):
@@ -268,6 +275,15 @@ class _Sheet:
             name: self._with_pointers(item, is_text=name in _TEXT_FIELDS)
             for name, item in data.items()
         }
+
+
+def _texts_in(data: Any, place: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+    """Each text in plain JSON, with its place."""
+    if isinstance(data, str):
+        yield data, place
+    elif isinstance(data, list | dict):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _texts_in(item, [*place, key])
 
 
 def _json_text(data: Any) -> str:
@@ -346,19 +362,17 @@ def from_cells(line: Fields, layout: Fields, input_field: str) -> tuple[Row, Any
     """
     used = {*CELLS.values(), LAYOUT, NOT_RUN}
     fields = {}
-    for name, data in layout.items():
+    for name in layout.keys() & {*_ROW_FIELDS, "app_usage", _DATA_CONTEXT}:
         with suppress(LookupError, TypeError, ValueError):  # Its cell was edited, or deleted.
-            filled = _filled(data, line, used)
-            decode(filled)
-            fields[name] = filled
+            fields[name] = decode(_filled(layout[name], line, used))
     if "app_ran" in layout:
-        row = decode_row(0, "", line["repeat"], fields)
+        row = _row(0, "", line["repeat"], fields)
         row.error = line["error"]
         row.latency = line["latency"]
         row.time = layout.get("time")
         trace = layout.get("trace") or line.get("trace")
         row.recording = trace_from_json(trace) if trace else None
-        if comparable(line["metadata"]) != comparable(loads(dumps(row.metadata))):
+        if line["metadata"] not in (row.metadata, loads(dumps(row.metadata))):
             row.metadata = line["metadata"]
     else:
         row = _table_row(line, fields, input_field)
@@ -368,7 +382,7 @@ def from_cells(line: Fields, layout: Fields, input_field: str) -> tuple[Row, Any
     if "outputs" in layout and "app_ran" not in layout and row.trace is not None:
         # A reply alone must not pass for all that the application did.
         row.recording = Trace(omitted=frozenset({"model", "tool"}))
-    return row, decode(fields.get(_DATA_CONTEXT)) if _DATA_CONTEXT in layout else row.context
+    return row, fields.get(_DATA_CONTEXT) if _DATA_CONTEXT in layout else row.context
 
 
 def _filled(data: Any, line: Fields, used: set[str]) -> Any:
@@ -397,7 +411,7 @@ def _filled(data: Any, line: Fields, used: set[str]) -> Any:
 
 def _table_row(line: Fields, fields: Fields, input_field: str) -> Row:
     """A record that the layout lacks is what its cell says."""
-    records = {name: decode(fields[name]) for name in CELLS if name in fields}
+    records = {name: fields[name] for name in CELLS if name in fields}
     given = line["input"]
     reference = _listed(line["reference"]) if "expected" not in records else None
     outputs, error, failure = outcome(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from langchain_customeval.text.normalize import fold
@@ -64,6 +65,7 @@ ROLES = ("id", "input", "prediction", "reference", "context")
 _LONGEST_NAME = 200
 
 
+@lru_cache(4096, typed=True)
 def normalised_name(name: object) -> str:
     """A name without letter case, spacing, punctuation or a plural ending."""
     letters = re.sub(r"[\W_]", "", fold(str(name)))

@@ -30,7 +30,7 @@ def random_rows(seed):
         lambda: {"question": text(), "language": text()},
         lambda: {"city": text(), "days": 3},
         lambda: {"messages": [{"role": "user", "content": text()}]},
-        lambda: {"messages": [HumanMessage(text())]},
+        lambda: {"messages": [HumanMessage(text(), id="1")]},
     ]
     references = [
         lambda: {"output": text()},
@@ -57,7 +57,10 @@ def random_rows(seed):
             "outputs": chance.choice(references)(),
             "context": chance.choice([None, text(), [text(), text()]]),
         }
-        yield example, chance.choice(outputs)()
+        output = chance.choice(outputs)()
+        if isinstance(output, dict) and "context" in output and chance.random() < 0.5:
+            output |= example["inputs"]  # as a graph returns its whole state
+        yield example, output
 
 
 @pytest.fixture(params=range(5))
@@ -110,3 +113,10 @@ def test_a_redacted_cell_is_what_is_read(experiment, column):
         lines = [line | {column: "[removed]"} for line in csv.DictReader(file)]
     for row in ce.load_dataset(lines).rows(1, with_outputs=True):
         assert row.texts()[column] in ("[removed]", ["[removed]"])
+
+
+def test_a_returned_conversation_keeps_the_users_message():
+    state = {"messages": [HumanMessage("Peru?"), AIMessage("Lima")]}
+    experiment = ce.evaluate(lambda _: state, [{"messages": [("user", "Peru?")]}], CHECKS)
+    [row] = ce.load_dataset(exported(experiment, "a.jsonl")).rows(1, with_outputs=True)
+    assert [message.text for message in row.outputs["messages"]] == ["Peru?", "Lima"]
