@@ -48,6 +48,7 @@ CELLS = {"inputs": "input", "outputs": "prediction", "expected": "reference", "c
 """The column that shows each of a row's records."""
 
 _ROW_FIELDS = (*RECORD_FIELDS, "usage", "app_ran")
+_MASKED = ("outputs_masked", "data_masked")
 _DATA_CONTEXT = "data_context"
 """In a table, the data's context, where the `context` cell shows what the application found."""
 _TYPE_FIELDS = (TAG, "class", "type")
@@ -154,6 +155,7 @@ def to_table_row(row: Row) -> Fields:
             layout.pop(name, None)
     if layout.get("context") == _pointer(["context"], is_json=True):
         del layout["context"]
+    layout |= {name: True for name in _MASKED if getattr(row, name)}
     optional = {OUTPUT_ERROR: failure and failure.value, LAYOUT: layout and _json_text(layout)}
     return sheet.cells | {name: value for name, value in optional.items() if value}
 
@@ -204,7 +206,7 @@ class _Sheet:
 
     def records(self, row: Row) -> Fields:
         """The layout of each record that the row has."""
-        case = row.case()
+        case = replace(row, outputs_masked=None, data_masked=None).case()  # as `texts` shows it
         shown = {"inputs": "raw_input", "expected": "raw_reference", "outputs": "output"}
         layout = {}
         for name, attribute in shown.items():
@@ -411,7 +413,7 @@ def _filled(data: Any, line: Fields, used: set[str]) -> Any:
 
 def _table_row(line: Fields, fields: Fields, input_field: str) -> Row:
     """A record that the layout lacks is what its cell says."""
-    records = {name: fields[name] for name in CELLS if name in fields}
+    records = {name: fields[name] for name in (*CELLS, *_MASKED) if name in fields}
     given = line["input"]
     reference = _listed(line["reference"]) if "expected" not in records else None
     outputs, error, failure = outcome(

@@ -280,6 +280,7 @@ class Dataset:
                 row.data_prediction = None if with_outputs else prediction
                 row.error = error
                 row.failure = failure
+                row.data_masked = recorded[0].data_masked if recorded else None
                 yield row
                 number += 1
 

@@ -218,7 +218,8 @@ class ExampleReader:
 
     def _read_contexts(self) -> list[Any]:
         form = self._format
-        values = self._read_lists(self._take(self._columns.context), json_too=True)
+        written = self._take(self._columns.context)
+        values = self._read_lists(written, json_too=True) if self._columns.context else written
         if not form.separator:
             return values
         return [

@@ -120,3 +120,13 @@ def test_a_returned_conversation_keeps_the_users_message():
     experiment = ce.evaluate(lambda _: state, [{"messages": [("user", "Peru?")]}], CHECKS)
     [row] = ce.load_dataset(exported(experiment, "a.jsonl")).rows(1, with_outputs=True)
     assert [message.text for message in row.outputs["messages"]] == ["Peru?", "Lima"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "frame", "a.jsonl"])
+@pytest.mark.parametrize("app", [None, lambda _: "No."])
+def test_a_masked_reference_is_not_graded_as_the_original(name, app):
+    data = [{"input": "q", "reference": "Use sk-proj-" + "a1B2" * 12}]
+    experiment = ce.evaluate(lambda _: "No.", data, CHECKS)
+    [row] = ce.evaluate(app, exported(experiment, name), [ce.ContainsEvaluator()]).rows()
+    assert "masked" in row.score("contains").error.message
+    assert row.texts()["reference"] == "Use [redacted]"
