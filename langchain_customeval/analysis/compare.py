@@ -232,4 +232,4 @@ def _with_rows(given: Source | Selection, store: Folder) -> tuple[Experiment, Gr
     if isinstance(given, Selection):
         return given.experiment, given.grid.only(given.positions)
     experiment = as_experiment(given, store)
-    return experiment, experiment.grid
+    return experiment, experiment._grid

@@ -80,7 +80,7 @@ def _answer(row: Row, judge: PairwiseEvaluator) -> Any:
     if row.error is not None:
         return None
     try:
-        return row.case().with_keys(judge._field_keys).answer
+        return row.case().with_keys(judge._field_keys)._answer
     except EvaluationError as error:
         # Several fields are compared whole, and what cannot be read is refused by the judge.
         return None if error.kind is ErrorKind.MISSING_FIELD else row.outputs
@@ -149,13 +149,13 @@ def compare_pairwise(
     """
     baseline = as_experiment(baseline, store)
     candidate = as_experiment(candidate, store)
-    if rewritten := rewritten_examples(baseline.grid, candidate.grid):
+    if rewritten := rewritten_examples(baseline._grid, candidate._grid):
         raise InputError(
             f"The experiments differ in {counted(len(rewritten), 'example')} of the same id, such "
             f"as {min(rewritten)!r}. Run them on the same data."
         )
     judge = judge or PairwiseEvaluator()
-    grid = candidate.grid
+    grid = candidate._grid
     units = grid.clusters(cluster) if cluster else grid.examples
     cluster_of = dict(zip(grid.examples, units, strict=True))
     examples, forfeits = _pairs(baseline, candidate, judge)
@@ -183,7 +183,7 @@ def compare_pairwise(
         workers=workers,
     )
     [key] = judge.feedback_keys
-    not_run = experiment.grid.missing + max(baseline.grid.missing, candidate.grid.missing)
+    not_run = experiment._grid.missing + max(baseline._grid.missing, candidate._grid.missing)
     return _preference(experiment, key, forfeits, not_run, cluster_of)
 
 

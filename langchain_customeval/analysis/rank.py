@@ -210,7 +210,7 @@ def rank(
     """
     check_margin(margin)
     named = _named(experiments, store)
-    grids = {name: experiment.grid for name, experiment in named.items()}
+    grids = {name: experiment._grid for name, experiment in named.items()}
     key = key_to_rank_by(list(next(iter(grids.values())).metrics.values()), key)
     _check_comparable(grids, key)
     ranking = _Ranking(grids, key, margin)
@@ -236,7 +236,7 @@ def _variant(
         is_partial=rows < experiment.owed,
         cost=usage.cost / rows if usage.requests and usage.cost is not None else None,
         latency=experiment.latency,
-        breaches=_breaches(experiment.grid),
+        breaches=_breaches(experiment._grid),
         p_value=p_value,
         is_dropped=ranking.was_dropped(name),
         is_tied=is_tied,

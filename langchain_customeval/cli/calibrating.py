@@ -38,7 +38,7 @@ class Calibrator:
         experiment = self._graded(evaluators)
         count = write_sample(experiment, path, rows, self.key)
         say(f"Wrote {count} random rows. Fill in the label column with pass or fail, then run:")
-        metric = self.key or next(iter(experiment.grid.metrics), "")
+        metric = self.key or next(iter(experiment._grid.metrics), "")
         flags = ["--key", metric, "--labels", str(path), "--store", str(self.store)]
         print(shlex.join(["customeval", "calibrate", experiment.source, *flags]))
         return STATUS["pass"]

@@ -154,7 +154,7 @@ class GatedRun:
 
 
 def _why_not_whole(experiment: Experiment, decision: Decision) -> str | None:
-    grid = experiment.grid
+    grid = experiment._grid
     if grid.missing or experiment.stopped:
         return "the run stopped early"
     if grid.crashed.any():

@@ -62,7 +62,7 @@ def _argument(role: str, case: Case) -> Any:
     """What the function does to it must not reach other evaluators or the store."""
     value = _PARAMETERS[role](case)
     if role in _STORED_PARTS:
-        case.check_stored(_STORED_PARTS[role](case))
+        case._check_stored(_STORED_PARTS[role](case))
     return value if role in _NOT_COPIED else private_copy(value)
 
 
@@ -175,7 +175,7 @@ class _Function(_Adapted):
         self.reads_trace = not {"trace", "case", "run", "context"}.isdisjoint(self._roles.values())
 
     def _call(self, case: Case) -> Any:
-        if self._requires_trace and case.whole_trace is None:
+        if self._requires_trace and case._whole_trace is None:
             raise no_trace(self.evaluation_name)
         values = {name: _argument(role, case) for name, role in self._roles.items()}
         if "outputs" in values and all(value is None for value in values["outputs"].values()):

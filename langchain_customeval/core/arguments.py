@@ -43,7 +43,7 @@ def read_arguments(plan: Sequence[Argument], case: Case, evaluator: str) -> dict
     if case.error is not None:
         cause = error_line(case.error)
         raise EvaluationError(ErrorKind.APPLICATION_ERROR, f"The application failed: {cause}")
-    if (failure := case.interruption) and not case.breaches_only:
+    if (failure := case._interruption) and not case._breaches_only:
         raise EvaluationError(failure.kind, failure.message)
     arguments = {}
     for name, needed, taken in plan:
@@ -57,7 +57,7 @@ def read_arguments(plan: Sequence[Argument], case: Case, evaluator: str) -> dict
 
 def _read(case: Case, name: str, needed: bool) -> Any:
     if name == "trace":
-        return case.whole_trace if needed else case.trace
+        return case._whole_trace if needed else case.trace
     try:
         return getattr(case, name)
     except EvaluationError:
@@ -65,7 +65,7 @@ def _read(case: Case, name: str, needed: bool) -> Any:
             raise
         if name == "prediction":
             return ""
-        if getattr(case.keys, name):  # A field that the user named must be there.
+        if getattr(case._keys, name):  # A field that the user named must be there.
             raise
         return None
 

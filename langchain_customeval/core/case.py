@@ -1,7 +1,7 @@
 """One thing to grade, wherever it came from."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -75,7 +75,7 @@ from langchain_customeval.traces.runs import (
 )
 from langchain_customeval.traces.trace import KINDS, Trace
 
-_RECORDS = ("inputs", "outputs", "expected", "given_context", "metadata", "recording")
+_RECORDS = ("inputs", "outputs", "expected", "given_context", "metadata", "_recording")
 
 
 @dataclass
@@ -95,19 +95,8 @@ class Case:
         error: What the application raised, if it did.
         latency: The application's time in seconds, where it was run or traced.
         repeat: Which repeat of its example this is, from 0.
-        app_ran: Whether the outputs are an application's, and not a column of the data.
-        recording: The steps that `evaluate` recorded, perhaps none. Read `trace` instead.
-        recorded_usage: Their tokens and cost, which outlast a cut trace. Read `app_usage` instead.
         run: The LangSmith run, where the case came from one.
         example: That run's example, if it has one.
-        other_runs: Finds the runs of `run`'s trace that its `child_runs` may lack.
-        keys: The fields that the evaluator's `input_key`, `prediction_key`, `reference_key` and
-            `context_key` name.
-        failure: Why the runner could not finish the row, where that is no crash.
-        breaches_only: Whether it is graded all the same, for what no further step could mend.
-        outputs_masked: Whether a key in the outputs was masked when they were stored.
-        data_masked: The same of the reference, the given context and the metadata.
-        whole: The row's own case, where this is one of its steps or turns.
 
     Example:
         >>> case = Case({"question": "Capital of Peru?"}, {"answer": "Lima"}, {"output": "Lima"})
@@ -123,18 +112,28 @@ class Case:
     error: str | None = None
     latency: float | None = None
     repeat: int = 0
-    app_ran: bool = False
-    recording: Trace | None = None
-    recorded_usage: AppUsage | None = None
     run: Run | None = None
     example: Example | None = None
-    other_runs: Callable[[], Iterable[RunFields]] | None = None
-    keys: FieldKeys = NO_KEYS
-    failure: Failure | None = None
-    breaches_only: bool = False
-    outputs_masked: bool = False
-    data_masked: bool = False
-    whole: "Case | None" = None
+
+    _: KW_ONLY
+    # The outputs are an application's, and not a column of the data.
+    _app_ran: bool = False
+    # The steps that `evaluate` recorded, perhaps none, and their usage, which outlasts a cut trace.
+    _recording: Trace | None = None
+    _recorded_usage: AppUsage | None = None
+    # Finds the runs of `run`'s trace that its `child_runs` may lack.
+    _other_runs: Callable[[], Iterable[RunFields]] | None = None
+    # The fields that the evaluator's `input_key` and the like name.
+    _keys: FieldKeys = NO_KEYS
+    # Why the runner could not finish the row, where that is no crash, and whether the row is
+    # graded all the same, for what no further step could mend.
+    _failure: Failure | None = None
+    _breaches_only: bool = False
+    # The store masked a key in the outputs, or in the reference, given context or metadata.
+    _outputs_masked: bool = False
+    _data_masked: bool = False
+    # The row's own case, where this is one of its steps or turns.
+    _whole: "Case | None" = None
 
     @classmethod
     def from_value(cls, value: Any) -> "Case":
@@ -160,7 +159,7 @@ class Case:
         outputs = _as_one_field(rest.pop("prediction"), "output") if "prediction" in rest else rest
         recording, outputs = with_returned_trace(None, outputs)
         outputs, failure = split_failure(outputs)
-        return cls(inputs, outputs, expected, context, rest, recording=recording, failure=failure)
+        return cls(inputs, outputs, expected, context, rest, _recording=recording, _failure=failure)
 
     @classmethod
     def from_run(
@@ -191,16 +190,16 @@ class Case:
             metadata=example.metadata if example and example.metadata else {},
             error=run.error,
             latency=latency,
-            app_ran=True,
+            _app_ran=True,
             run=run,
             example=example,
-            other_runs=other_runs,
-            recording=recording,
-            failure=failure,
-            outputs_masked=OUTPUTS_MASKED in (run.extra or {}),
+            _other_runs=other_runs,
+            _recording=recording,
+            _failure=failure,
+            _outputs_masked=OUTPUTS_MASKED in (run.extra or {}),
         )
-        if failure is None and was_interrupted(run) and is_paused(case.recorded or Trace()):
-            case.failure = PAUSED
+        if failure is None and was_interrupted(run) and is_paused(case._recorded or Trace()):
+            case._failure = PAUSED
         return case
 
     def with_keys(self, keys: FieldKeys) -> "Case":
@@ -209,8 +208,8 @@ class Case:
         Args:
             keys: The field to read for each role. None keeps this case's choice.
         """
-        merged = (new or old for new, old in zip(keys, self.keys, strict=True))
-        return replace(self, keys=FieldKeys(*merged))
+        merged = (new or old for new, old in zip(keys, self._keys, strict=True))
+        return replace(self, _keys=FieldKeys(*merged))
 
     def __deepcopy__(self, _: object) -> "Case":
         """LangSmith's own run and example hold a client, and are shared."""
@@ -221,13 +220,13 @@ class Case:
     @cached_property
     def output(self) -> Any:
         """The prediction before it is turned into text."""
-        aside = [self.keys.context]
+        aside = [self._keys.context]
         outputs = self.outputs
         if isinstance(outputs, dict) and len(outputs) > 1:
             aside += [RETURNED_CALLS, *echoed_fields(self.inputs, outputs)]
         if self.run is not None:  # `evaluate` has done the same before it stores an output.
             outputs = self._graph_state(outputs)
-        value = pick(outputs, "prediction_key", self.keys.prediction, self.metadata, aside)
+        value = pick(outputs, "prediction_key", self._keys.prediction, self.metadata, aside)
         if isinstance(value, str):
             return value
         value = restored_messages(value)
@@ -238,29 +237,29 @@ class Case:
         value = (
             outputs["output"] if isinstance(outputs, dict) and [*outputs] == ["output"] else outputs
         )
-        if isinstance(value, list) and value and self.recorded:
-            state = streamed_state(value, self.recorded.steps)
+        if isinstance(value, list) and value and self._recorded:
+            state = streamed_state(value, self._recorded.steps)
         else:
             state = first_version(value)
         return outputs if state is value else as_record(state, "output")
 
     @cached_property
-    def answer(self) -> Any:
+    def _answer(self) -> Any:
         """The output without thinking; of messages, the last one added. None for no answer."""
         if isinstance(self.output, str):
             answer: Any = without_thinking(self.output)
         elif (messages := as_messages(self.output)) is None:
             answer = self.output
         else:
-            answer = final_answer(added_messages(self.given_messages, messages))
-        if self.outputs_masked and answer is not None:
-            self.check_stored(display_text(answer))
+            answer = final_answer(added_messages(self._given_messages, messages))
+        if self._outputs_masked and answer is not None:
+            self._check_stored(display_text(answer))
         return answer
 
     @cached_property
     def prediction(self) -> str:
         """The answer as text. Structured output is JSON."""
-        answer = self.answer
+        answer = self._answer
         if answer is None:
             raise no_output()
         if isinstance(answer, str) or not isinstance(answer, BaseMessage):
@@ -276,14 +275,14 @@ class Case:
         return text
 
     @property
-    def is_structured(self) -> bool:
+    def _is_structured(self) -> bool:
         """Whether `prediction` is JSON that we made, and not text that the application wrote."""
-        answer = self.answer
+        answer = self._answer
         if isinstance(answer, BaseMessage):
             return not answer.text.strip()
         return not isinstance(answer, str) and as_document(answer) is None
 
-    def strings(self, *, names: bool = False) -> str:
+    def _strings(self, *, names: bool = False) -> str:
         """The values inside a JSON prediction, one a line, and any other prediction as it is.
 
         A check on text reads this, as JSON's escapes would hide a word that follows a line break.
@@ -296,40 +295,40 @@ class Case:
         return "\n".join(strings_in(data, names=names))
 
     @property
-    def unescaped(self) -> str:
+    def _unescaped(self) -> str:
         """The prediction, in which a JSON one keeps its names and quotes but has no escapes."""
         return without_escapes(self.prediction)
 
     # The input and the reference
 
     @cached_property
-    def raw_input(self) -> Any:
+    def _raw_input(self) -> Any:
         """The input before it is turned into text."""
-        return pick(self.inputs, "input_key", self.keys.input, self.metadata, [self.keys.context])
+        return pick(self.inputs, "input_key", self._keys.input, self.metadata, [self._keys.context])
 
     @cached_property
     def input(self) -> str | None:
         """The input as text. A conversation of several messages gives its transcript."""
-        if self.raw_input is None:
-            asked = [message for message in self.returned_messages if message.type == "human"]
+        if self._raw_input is None:
+            asked = [message for message in self._returned_messages if message.type == "human"]
             return str(asked[-1].text) if asked else None
-        if messages := as_messages(self.raw_input, "user"):
+        if messages := as_messages(self._raw_input, "user"):
             return message_text(messages[0]) if len(messages) == 1 else transcript(messages)
-        return as_text(self.raw_input)
+        return as_text(self._raw_input)
 
     @cached_property
-    def raw_reference(self) -> Any:
+    def _raw_reference(self) -> Any:
         """The reference before it is turned into text."""
-        aside = [self.keys.context]
-        value = pick(self.expected, "reference_key", self.keys.reference, self.metadata, aside)
-        if self.data_masked:
-            self.check_stored(value)
+        aside = [self._keys.context]
+        value = pick(self.expected, "reference_key", self._keys.reference, self.metadata, aside)
+        if self._data_masked:
+            self._check_stored(value)
         return value
 
     @cached_property
     def reference(self) -> str | list[str] | None:
         """The reference, or a list where several answers are acceptable."""
-        value = self.raw_reference
+        value = self._raw_reference
         if value is None or isinstance(value, str):
             return value
         if isinstance(value, list | tuple) and not as_messages(value):
@@ -346,19 +345,19 @@ class Case:
     # The context
 
     @cached_property
-    def returned_documents(self) -> list[Any] | None:
+    def _returned_documents(self) -> list[Any] | None:
         """The context that the application returned, one item a passage."""
         return returned_context(
-            self.inputs, self.outputs, self.given_context, self.keys.context, app_ran=self.app_ran
+            self.inputs, self.outputs, self.given_context, self._keys.context, app_ran=self._app_ran
         )
 
     @cached_property
     def documents(self) -> list[Any] | None:
         """The context that the application returned, or else retrieved, or else the data's."""
-        if self.returned_documents is not None:
-            return self.returned_documents
-        key = self.keys.context
-        if key is None and (retrieved := retrieved_documents(self.recorded)) is not None:
+        if self._returned_documents is not None:
+            return self._returned_documents
+        key = self._keys.context
+        if key is None and (retrieved := retrieved_documents(self._recorded)) is not None:
             return retrieved
         given = None if self.given_context is None else {"context": self.given_context}
         records = (given, self.inputs, self.expected, self.metadata)
@@ -378,33 +377,33 @@ class Case:
     # The conversation
 
     @property
-    def is_from_converse(self) -> bool:
+    def _is_from_converse(self) -> bool:
         """Whether `converse` made the outputs, from a script or a goal that are not messages."""
         return isinstance(self.outputs, dict) and self.outputs.keys() >= {"messages", ENDING}
 
     @cached_property
-    def interruption(self) -> Failure | None:
+    def _interruption(self) -> Failure | None:
         """Why there is no answer to grade, where that is no crash."""
-        return self.failure or (PAUSED if interrupts_in(self.outputs) else None)
+        return self._failure or (PAUSED if interrupts_in(self.outputs) else None)
 
     @cached_property
-    def given_messages(self) -> list[BaseMessage]:
+    def _given_messages(self) -> list[BaseMessage]:
         """The input as messages. Empty where it has no one field that could be the user's."""
-        if self.is_from_converse:
+        if self._is_from_converse:
             return []
         if messages := read_messages(conversation_in(self.inputs)):
             return messages
         try:
-            if self.raw_input is None:
+            if self._raw_input is None:
                 return []
-            return as_messages(self.raw_input, "user") or [HumanMessage(as_text(self.raw_input))]
+            return as_messages(self._raw_input, "user") or [HumanMessage(as_text(self._raw_input))]
         except EvaluationError as error:
             if error.kind is ErrorKind.AMBIGUOUS_FIELD:
                 return []
             raise
 
     @cached_property
-    def returned_messages(self) -> list[BaseMessage]:
+    def _returned_messages(self) -> list[BaseMessage]:
         """The messages in the outputs. Empty where the output is text or other data."""
         if messages := read_messages(conversation_in(self.outputs)):
             return messages
@@ -416,42 +415,42 @@ class Case:
             raise
 
     @cached_property
-    def added_messages(self) -> list[BaseMessage]:
+    def _added_messages(self) -> list[BaseMessage]:
         """The returned messages, without those that repeat the input."""
-        returned = self.returned_messages
-        return added_messages(self.given_messages, returned) if returned else []
+        returned = self._returned_messages
+        return added_messages(self._given_messages, returned) if returned else []
 
     @cached_property
     def messages(self) -> list[BaseMessage]:
         """The whole conversation: the input's messages, then those the application added."""
-        returned = self.returned_messages
+        returned = self._returned_messages
         if any(isinstance(message, HumanMessage) for message in returned):
             return returned  # a graph's output repeats its input
         if not returned and self.output is not None:
             returned = read_messages(("assistant", self.prediction)) or []
-        return self.given_messages + returned
+        return self._given_messages + returned
 
-    def check_stored(self, value: Any) -> None:
+    def _check_stored(self, value: Any) -> None:
         """Refuse a part of the case, or all of it, that the store did not keep as it was."""
         if isinstance(value, Case):
             value = [value.outputs, value.expected, value.given_context, value.metadata]
         if (lost := first_opaque(value)) is not None:
             raise unknown_shape(f"the output's {lost.type_name}, which could not be stored")
-        if (self.outputs_masked or self.data_masked) and MASK.encode() in dumps(value):
+        if (self._outputs_masked or self._data_masked) and MASK.encode() in dumps(value):
             raise masked()
 
     # What the application did
 
     @cached_property
-    def recorded(self) -> Trace | None:
+    def _recorded(self) -> Trace | None:
         """The steps that were recorded or traced, perhaps none. None where nothing watched."""
         if self.run is None:
-            return self.recording
+            return self._recording
         live = list(runs_in(self.run))
-        others = list(self.other_runs()) if self.other_runs else []
+        others = list(self._other_runs()) if self._other_runs else []
         trace = trace_of_runs(live[0], merged_runs(live, others))
-        if self.recording is not None:
-            return with_returned_trace(trace, {"trace": self.recording})[0]
+        if self._recording is not None:
+            return with_returned_trace(trace, {"trace": self._recording})[0]
         if self.run.child_runs is not None or others or trace.steps:
             return trace
         # The run was read back without its children.
@@ -460,11 +459,11 @@ class Case:
     @cached_property
     def trace(self) -> Trace | None:
         """What the application did, as recorded or as its messages show. None for no evidence."""
-        trace = trace_of(self.recorded, self.outputs, lambda: self.added_messages)
+        trace = trace_of(self._recorded, self.outputs, lambda: self._added_messages)
         return None if trace.says_nothing else trace
 
     @property
-    def whole_trace(self) -> Trace | None:
+    def _whole_trace(self) -> Trace | None:
         """`trace`, for code that would take a missing step for one that did not happen."""
         if self.trace is not None:
             check_whole(self.trace)
@@ -473,8 +472,8 @@ class Case:
     @cached_property
     def app_usage(self) -> AppUsage | None:
         """The tokens and cost of the application's model calls. None where none were seen."""
-        if self.recorded_usage is not None:
-            return self.recorded_usage
+        if self._recorded_usage is not None:
+            return self._recorded_usage
         trace = self.trace
         return trace.usage() if trace and "model" not in trace.omitted else None
 

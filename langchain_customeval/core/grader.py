@@ -340,7 +340,7 @@ class Grader:
         if self._is_builtin:
             return arguments
         for name in arguments.keys() & {"case", "context", "input"}:
-            case.check_stored(arguments[name])
+            case._check_stored(arguments[name])
         # What a user's code does to its arguments must not reach other evaluators or the store.
         return private_copy(arguments)
 

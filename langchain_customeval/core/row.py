@@ -124,12 +124,12 @@ class Row:
             error=self.error,
             latency=self.latency,
             repeat=self.repeat,
-            app_ran=self.app_ran,
-            recording=self.recording,
-            recorded_usage=self.app_usage,
-            failure=self.failure,
-            outputs_masked=bool(self.outputs_masked),
-            data_masked=bool(self.data_masked),
+            _app_ran=self.app_ran,
+            _recording=self.recording,
+            _recorded_usage=self.app_usage,
+            _failure=self.failure,
+            _outputs_masked=bool(self.outputs_masked),
+            _data_masked=bool(self.data_masked),
         )
 
     @property
@@ -178,10 +178,10 @@ class Row:
             keys: The fields to read, such as a metric's `field_keys`.
         """
         case = self.case()
-        case.keys = keys
+        case._keys = keys
         # What was masked can be shown, if not graded.
-        case.outputs_masked = False
-        case.data_masked = False
+        case._outputs_masked = False
+        case._data_masked = False
         records = {"input": self.inputs, "prediction": self.outputs, "reference": self.expected}
         texts = {}
         for name in (*records, "context"):

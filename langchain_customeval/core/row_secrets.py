@@ -27,27 +27,27 @@ def own_text(case: Case, readings: Iterable[FieldKeys] = ()) -> str:
     texts = list(strings_in(_plain(case.inputs), names=True))
     for one in map(_narrowed, (case, *map(case.with_keys, readings))):
         with suppress(EvaluationError):  # No field is known to be the answer.
-            texts += [one.prediction, one.strings()]
+            texts += [one.prediction, one._strings()]
     return "\n".join(texts)
 
 
 def _narrowed(case: Case) -> Case:
     """An evaluator that reads all of a graph's state does not make all of it the answer."""
-    if case.keys.prediction == WHOLE:
-        plain = replace(case, keys=case.keys._replace(prediction=None))
+    if case._keys.prediction == WHOLE:
+        plain = replace(case, _keys=case._keys._replace(prediction=None))
         with suppress(EvaluationError):
-            if plain.answer is not None:
+            if plain._answer is not None:
                 return plain
     return case
 
 
 def redactor_of(case: Case) -> Redactor:
     """One that has met the secrets in the row's records and in its tools' steps."""
-    case = case.whole or case
+    case = case._whole or case
     redactor = Redactor()
     records = [case.outputs, case.expected, case.given_context, case.metadata]
     with suppress(EvaluationError):
-        steps = case.recorded.steps if case.recorded else []
+        steps = case._recorded.steps if case._recorded else []
         records += [(step.inputs, step.outputs) for step in steps if step.kind == "tool"]
     if redactor.may_mask(data := dumps(records)):
         redactor.json(loads(data))
@@ -76,7 +76,7 @@ def grading_row(case: Case, keys: FieldKeys) -> Iterator[Case]:
     """Name the row that is graded. A step or a turn, graded inside it, is no final answer."""
     outer = _graded.get()
     if outer is not None and case.outputs is not outer.case.outputs:
-        yield replace(case, whole=outer.case)  # for a batch, which is graded in another context
+        yield replace(case, _whole=outer.case)  # for a batch, which is graded in another context
         return
     token = _graded.set(_Graded(case, keys))
     try:

@@ -76,7 +76,7 @@ def run_of(case: Case) -> Run:
         return _with_all_children(case.run, case)
     ended = datetime.now(UTC)
     run_id = uuid4()
-    usage = case.recorded_usage
+    usage = case._recorded_usage
     run = Run(
         id=run_id,
         trace_id=run_id,
@@ -93,7 +93,7 @@ def run_of(case: Case) -> Run:
 
 
 def _with_all_children(run: Run, case: Case) -> Run:
-    recorded = case.recorded
+    recorded = case._recorded
     if run.child_runs is not None and recorded:
         steps_in_run = len(list(runs_in(run)))
         if recorded.steps and recorded.steps[0].id != str(run.id):  # Its own chain is no step.
@@ -105,7 +105,7 @@ def _with_all_children(run: Run, case: Case) -> Run:
 
 def _children(run: Run, case: Case) -> list[Run]:
     try:
-        if (trace := case.recorded or case.trace) is None:
+        if (trace := case._recorded or case.trace) is None:
             raise no_trace("An evaluator that reads run.child_runs")
         check_whole(trace)
     except EvaluationError as error:

@@ -163,7 +163,7 @@ def to_table_row(row: Row) -> Fields:
 def _output_error(row: Row) -> ErrorKind | None:
     """Why the prediction's cell is no answer to grade, where the application did not crash."""
     case = row.case()
-    if failure := case.interruption:
+    if failure := case._interruption:
         return failure.kind
     if row.error or not row.app_ran:
         return None
@@ -181,14 +181,14 @@ def _without_conversation(case: Case) -> Any:
     with suppress(EvaluationError):
         if not isinstance(outputs, dict) or not outputs:
             return outputs
-        answer = case.answer
+        answer = case._answer
         if isinstance(answer, BaseMessage) and is_refusal(answer):
             answer = AIMessage(case.prediction, response_metadata={"stop_reason": "refusal"})
         elif isinstance(answer, BaseMessage):
             answer = case.prediction
         is_one_of_several = conversation_in(outputs) is None and len(outputs) > 1
         is_field = any(value is case.output for value in outputs.values())
-        if case.returned_messages and not (is_one_of_several and is_field):
+        if case._returned_messages and not (is_one_of_several and is_field):
             return {"output": answer}
         return {name: answer if value is case.output else value for name, value in outputs.items()}
     return outputs
@@ -449,7 +449,7 @@ def _take_edits(row: Row, line: Fields, input_field: str) -> None:
     if "reference" in edited:
         reference = _listed(line["reference"])
         row.expected = {} if reference is None else {"output": reference}
-    has_own_context = "context" in edited and row.case().returned_documents is not None
+    has_own_context = "context" in edited and row.case()._returned_documents is not None
     if ("prediction" in edited or has_own_context) and row.failure is None:
         row.outputs = {"output": line["prediction"]}  # which is not what the application did
         row.error = None

@@ -144,7 +144,7 @@ def guard(
         run = value["capture"].run
         steps = run and trace_of_runs(vars(run), runs_in(run))
         steps, outputs = with_returned_trace(steps, _without_pause(value["output"]))
-        return value["output"], Case(value["given"], outputs, app_ran=True, recording=steps)
+        return value["output"], Case(value["given"], outputs, _app_ran=True, _recording=steps)
 
     def check(value: Any) -> Any:
         output, case = case_of(value)

@@ -134,7 +134,7 @@ def _sample(data: Predictions, count: int, evaluator: Evaluator) -> list[Case]:
         rows = list(load_dataset(data).rows(1, with_outputs=True))
         rows = random.Random(0).sample(rows, min(count, len(rows)))
     cases = [row.case().with_keys(evaluator._field_keys) for row in rows]
-    answered = [case for case in cases if case.answer is not None]
+    answered = [case for case in cases if case._answer is not None]
     if not answered:
         raise InputError("An audit needs rows with predictions.")
     return answered

@@ -100,7 +100,7 @@ def _side_by_side(
     trained_on: set[str] = set()
     for name, experiment in experiments.items():
         # Judges may have keys of their own, so `key` is for those that have several.
-        has_several = len(experiment.grid.metrics) > 1
+        has_several = len(experiment._grid.metrics) > 1
         keys[name] = labelled_key(experiment, key if has_several else None)
         trained_on |= _training_questions(experiment, keys[name])
     return Calibrations(
@@ -117,7 +117,7 @@ def calibrate_stored(experiment: Experiment, key: str, *, are_grades: bool) -> C
 
 def _training_questions(experiment: Experiment, key: str) -> set[str]:
     """The questions that an aligned judge has learnt from."""
-    return set((experiment.grid.metric(key).spec or {}).get(BUILT_FROM, "").split())
+    return set((experiment._grid.metric(key).spec or {}).get(BUILT_FROM, "").split())
 
 
 def _without_training_labels(
@@ -137,7 +137,7 @@ def _without_training_labels(
 
 def _cost_per_row(experiment: Experiment, key: str) -> float | None:
     """From the first rows that were paid for in full."""
-    grid = experiment.grid
+    grid = experiment._grid
     # Of several metrics from one request, only the first has its cost.
     spec = grid.metric(key).spec
     keys = [name for name, metric in grid.metrics.items() if metric.spec == spec]
@@ -161,7 +161,7 @@ def _of_experiment(
     *,
     are_grades: bool = False,
 ) -> Calibration:
-    metric = experiment.grid.metric(key)
+    metric = experiment._grid.metric(key)
     column = experiment.column(key)
     given = labels_of(experiment, key, labels)
     if len(given.values) != len(column.values):
@@ -170,7 +170,7 @@ def _of_experiment(
         given = _without_training_labels(given, experiment, trained_on)
 
     positions = np.flatnonzero(column.labellable)
-    numbers = experiment.grid.numbers[positions].tolist()
+    numbers = experiment._grid.numbers[positions].tolist()
     values = [given.values[position] for position in positions]
     drawn = None if given.drawn is None else [given.drawn[position] for position in positions]
     # One stored label holds for every repeat of an example with the same output.

@@ -94,7 +94,7 @@ def fit_cascade(
     if isinstance(cheap, Experiment | str | os.PathLike):
         experiment = as_experiment(cheap, DEFAULT_FOLDER)
         key = labelled_key(experiment, key)
-        higher_is_better = experiment.grid.metric(key).higher_is_better
+        higher_is_better = experiment._grid.metric(key).higher_is_better
         given = labels_of(experiment, key, labels).values
         cheap = [pass_probability(row.score(key)) for row in experiment.rows()]
     else:

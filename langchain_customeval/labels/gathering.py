@@ -60,8 +60,8 @@ def write_sample(
     """
     if Path(path).exists():
         raise InputError(f"{path} exists, and may hold labels. Choose another file.")
-    key = key or next(iter(experiment.grid.metrics), None)
-    fields = experiment.grid.metric(key).field_keys if key else NO_KEYS
+    key = key or next(iter(experiment._grid.metrics), None)
+    fields = experiment._grid.metric(key).field_keys if key else NO_KEYS
     records = [
         {"row": row.number, "example": f"#{row.example}", **row.texts(fields), "label": None}
         for row in experiment.sample(count)
@@ -72,9 +72,9 @@ def write_sample(
 
 def labelled_key(experiment: Experiment, key: str | None) -> str:
     """The metric that the labels are about: the one that is named, or the only one."""
-    metrics = experiment.grid.metrics
+    metrics = experiment._grid.metrics
     if key:
-        return experiment.grid.metric(key).key
+        return experiment._grid.metric(key).key
     if len(metrics) != 1:
         raise InputError(
             f"Say which metric the labels are about with {argument('key')}: {listed(metrics)}."
@@ -114,7 +114,7 @@ def labels_of(experiment: Experiment, key: str, source: LabelSource | bool) -> G
     """
     if not isinstance(source, str | os.PathLike | bool | None):
         return GatheredLabels(list(source))
-    numbers = experiment.grid.numbers.tolist()
+    numbers = experiment._grid.numbers.tolist()
     stored = experiment.labels(key)
     if source is None:
         source = _usual_column(experiment, key, has_stored_labels=bool(stored))
@@ -140,7 +140,7 @@ def labels_of(experiment: Experiment, key: str, source: LabelSource | bool) -> G
 
 def _usual_column(experiment: Experiment, key: str, *, has_stored_labels: bool) -> str | None:
     names = [
-        name for name in experiment.grid.field_names() if normalised_name(name) in LABEL_COLUMNS
+        name for name in experiment._grid.field_names() if normalised_name(name) in LABEL_COLUMNS
     ]
     if len(names) != 1:
         return None
@@ -168,12 +168,12 @@ def _drawn_at_random(
     experiment: Experiment, key: str, values: Sequence[Any], origins: Sequence[str]
 ) -> list[bool]:
     """The labelled rows at the start of the order in which `sample` and the viewer give them."""
-    grid = experiment.grid
+    grid = experiment._grid
     labelled = np.array([read_label(value) is not None for value in values], dtype=bool)
     eligible = grid.column(key).labellable
     best = np.zeros(len(values), dtype=bool)
     for origin in dict.fromkeys(origins):
-        order = np.searchsorted(grid.numbers, experiment.sample_order(origin))
+        order = np.searchsorted(grid.numbers, experiment._sample_order(origin))
         order = order[eligible[order]]
         coverage = np.cumsum(labelled[order]) / np.arange(1, len(order) + 1)
         length = np.flatnonzero(coverage >= _LEAST_COVERAGE).max(initial=-1) + 1
@@ -185,7 +185,7 @@ def _drawn_at_random(
 
 def _has_data_prediction(experiment: Experiment, key: str) -> list[bool]:
     """For each row, whether its output is the data's prediction, which a column labels."""
-    fields = experiment.grid.metric(key).field_keys
+    fields = experiment._grid.metric(key).field_keys
     return [
         not row.app_ran or _is_graded_output(row.data_prediction, row, fields)
         for row in experiment.rows(traces=False)
@@ -215,7 +215,7 @@ def _normalized(value: object) -> str:
 
 
 def _from_column(experiment: Experiment, key: str, name: str) -> GatheredLabels:
-    values = experiment.grid.field(name)
+    values = experiment._grid.field(name)
     fits = _has_data_prediction(experiment, key)
     return _without_other_outputs(experiment, f"the column {name!r}", values, fits)
 
@@ -244,13 +244,13 @@ def _records(path: Path, label_names: Sequence[str]) -> list[tuple[str, Any]]:
 
 def _from_file(experiment: Experiment, key: str, path: Path) -> GatheredLabels:
     labels, predictions = _read_file(experiment, key, path)
-    fields = experiment.grid.metric(key).field_keys
+    fields = experiment._grid.metric(key).field_keys
     with_other_output = {
         row.number
         for row in experiment.rows(list(predictions), traces=False)
         if not _is_graded_output(predictions[row.number], row, fields)
     }
-    numbers = experiment.grid.numbers.tolist()
+    numbers = experiment._grid.numbers.tolist()
     values = [labels.get(number) for number in numbers]
     fits = [number not in with_other_output for number in numbers]
     return _without_other_outputs(experiment, str(path), values, fits)
@@ -260,7 +260,7 @@ def _read_file(
     experiment: Experiment, key: str, path: Path
 ) -> tuple[dict[int, Any], dict[int, Any]]:
     """By row number: the file's labels, and the predictions that it shows beside them."""
-    grid = experiment.grid
+    grid = experiment._grid
     rows_of: dict[str, list[int]] = {}
     for number, example in zip(grid.numbers.tolist(), grid.examples, strict=True):
         rows_of.setdefault(example, []).append(number)

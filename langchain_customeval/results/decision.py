@@ -20,7 +20,7 @@ from langchain_customeval.stats.verdicts import DEFAULT_MARGIN, Verdict, overall
 
 
 def check_run(experiment: StoredExperiment, *, has_thresholds: bool) -> RunCheck:
-    grid = experiment.grid
+    grid = experiment._grid
     found: dict[str, Verdict] = {}
     crashed = grid.crash_count
     total = len(grid.numbers)
@@ -80,12 +80,12 @@ class Demands:
 
     def decide(self, experiment: StoredExperiment) -> Decision:
         run = check_run(experiment, has_thresholds=bool(self.thresholds))
-        return Decision(run, self.gate(experiment.grid), self.changes(experiment.grid))
+        return Decision(run, self.gate(experiment._grid), self.changes(experiment._grid))
 
     def changes(self, grid: Grid) -> Changes | None:
         if self.baseline is None:
             return None
-        return find_changes(self.baseline, self.baseline.grid, grid, self.margin, None, self.by)
+        return find_changes(self.baseline, self.baseline._grid, grid, self.margin, None, self.by)
 
     def gate(self, grid: Grid) -> Gate | None:
         keys = {name: metric_key(name, grid.metrics) for name in self.thresholds}
@@ -97,7 +97,7 @@ class Demands:
             for name, bar in self.thresholds.items()
             if name not in known
         ]
-        compared = self.baseline.grid.metrics if self.baseline else {}
+        compared = self.baseline._grid.metrics if self.baseline else {}
         for key, metric in grid.metrics.items():
             # A threshold is about all rows, and so does not stand in for a rule on some.
             has_threshold = key in keys.values() and metric.rule_for is None

@@ -108,7 +108,7 @@ class Experiment(StoredExperiment):
         return self._outcome()[1]
 
     def _outcome(self) -> tuple[Verdict, list[str]]:
-        plan = self.project.plan
+        plan = self._project.plan
         if self._decided:
             return self._decided.verdict, self._decided.reasons
         if plan and plan.verdict:
@@ -116,7 +116,7 @@ class Experiment(StoredExperiment):
         decision = Demands().decide(self)
         return decision.verdict, decision.reasons
 
-    def keep_verdict(self, demands: Demands) -> None:
+    def _keep_verdict(self, demands: Demands) -> None:
         """Decide whether it meets these, and store that as its `verdict`."""
         self._decided = demands.decide(self)
         with suppress(sqlite3.Error):  # a failing disk has stopped the run already
@@ -201,21 +201,21 @@ class Experiment(StoredExperiment):
                 rows of their own. By default a task is an example with its repeats.
             threshold: The score from which a trial passes, for a metric that is not pass or fail.
         """
-        repeats = Repeats(self.grid, key, by, threshold)
+        repeats = Repeats(self._grid, key, by, threshold)
         return repeats.trials.column(repeats.rate(k, is_all=False)).summary()
 
     def pass_all(
         self, k: int, key: str, *, by: str | None = None, threshold: float | None = None
     ) -> MetricSummary:
         """pass^k: the chance that all of k trials of a task pass. See `pass_at`."""
-        repeats = Repeats(self.grid, key, by, threshold)
+        repeats = Repeats(self._grid, key, by, threshold)
         return repeats.trials.column(repeats.rate(k, is_all=True)).summary()
 
     def flaky(
         self, key: str, *, by: str | None = None, threshold: float | None = None
     ) -> list[Flaky]:
         """The tasks that both passed and failed, those that passed least often first."""
-        return Repeats(self.grid, key, by, threshold).flaky()
+        return Repeats(self._grid, key, by, threshold).flaky()
 
     def check(self, thresholds: Mapping[str, float], *, by: By | None = None) -> Gate:
         """Whether each mean is at least its threshold, or at most where lower is better.
@@ -232,7 +232,7 @@ class Experiment(StoredExperiment):
         Raises:
             InputError: If a metric is missing, or a threshold is not a number.
         """
-        return check_thresholds(self.grid, thresholds, by)
+        return check_thresholds(self._grid, thresholds, by)
 
     def check_run(self, *, has_thresholds: bool) -> RunCheck:
         """Whether the application ran and every metric was measured, whatever the scores.
@@ -243,20 +243,20 @@ class Experiment(StoredExperiment):
 
     def worst(self, key: str, count: int = 5) -> list[Row]:
         """The scored rows with the worst scores. Those with the best possible are left out."""
-        grid = self.grid
+        grid = self._grid
         return list(self.rows(grid.numbers[grid.column(key).worst_first()[:count]].tolist()))
 
     def sample(self, count: int = 100) -> list[Row]:
         """Rows chosen at random, for people to label. A larger sample starts with the smaller."""
-        return list(self.rows(self.sample_order()[:count]))
+        return list(self.rows(self._sample_order()[:count]))
 
-    def sample_order(self, like: str | None = None) -> list[int]:
+    def _sample_order(self, like: str | None = None) -> list[int]:
         """The numbers of the rows that have an output, shuffled the same way every time.
 
         Args:
             like: The id of another experiment, whose order to use.
         """
-        grid = self.grid
+        grid = self._grid
         seed = random.Random(like or self.id).getrandbits(64)
         # A row's place depends on its number alone, so it stays as other rows arrive or crash.
         keys = np.random.default_rng(seed).random(int(grid.numbers.max(initial=0)) + 1)
@@ -301,14 +301,14 @@ class Experiment(StoredExperiment):
             number: found[key] for number, found in labelling.by_row(self).items() if key in found
         }
 
-    def stored_labels(self) -> list[Label]:
+    def _stored_labels(self) -> list[Label]:
         """Every label that holds for one of the rows."""
         by_row = labelling.by_row(self).values()
         return list(dict.fromkeys(label for found in by_row for label in found.values()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all of it to one file, which can be committed. Its path works as its name does."""
-        saved.write(path, self.store, self.project, self.state, self.stored_labels())
+        saved.write(path, self.store, self._project, self.state, self._stored_labels())
 
     def delete(self) -> None:
         """Remove the experiment from its store, with its traces. People's labels stay."""
@@ -332,16 +332,16 @@ class Experiment(StoredExperiment):
             positive: The label to report on. Without one, the figures are macro averages.
             key: The metric whose `prediction_key` and `reference_key` to read, if metrics differ.
         """
-        grid = self.grid
+        grid = self._grid
         return Classes(grid, key or key_to_classify_by(grid)).report(positive)
 
-    def overview(self) -> dict[str, Any]:
+    def _overview(self) -> dict[str, Any]:
         """The name, counts, cost and summary, as JSON. The store keeps it until rows change."""
         return overview.overview_of(self)
 
     def to_dict(self, worst: int = 3) -> dict[str, Any]:
         """The overview, with each metric's worst rows and one unscored row for each reason."""
-        return self.overview() | {"worst": overview.rows_to_show(self, worst)}
+        return self._overview() | {"worst": overview.rows_to_show(self, worst)}
 
     def to_pandas(self) -> "pandas.DataFrame":
         """One line a row: its texts and metadata, and each metric's score, reasoning and error.
@@ -350,17 +350,17 @@ class Experiment(StoredExperiment):
         that are missing.
         """
         frame: pandas.DataFrame = export.to_pandas(
-            self.rows(), list(self.grid.metrics), self.grid.missing
+            self.rows(), list(self._grid.metrics), self._grid.missing
         )
         return frame
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the columns of `to_pandas`. A text that could run as a formula starts with '."""
-        export.to_csv(path, self.rows, list(self.grid.metrics), self.grid.missing)
+        export.to_csv(path, self.rows, list(self._grid.metrics), self._grid.missing)
 
     def to_jsonl(self, path: str | os.PathLike[str]) -> None:
         """Every row in full, with its trace, as strict JSON. `load_dataset` reads it back."""
-        export.to_jsonl(path, self.rows(), list(self.grid.metrics), self.grid.missing)
+        export.to_jsonl(path, self.rows(), list(self._grid.metrics), self._grid.missing)
 
     def to_html(self, max_rows: int = REPORT_ROWS) -> str:
         """One self-contained page, which lists each metric's worst rows, and failures apart."""
@@ -393,7 +393,7 @@ class Selection:
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.grid = experiment.grid
+        self.grid = experiment._grid
         self.positions: Integers = np.arange(len(self.grid.numbers))
 
     def __len__(self) -> int:

@@ -20,11 +20,17 @@ def add(
     author: str | None,
     comment: str | None,
 ) -> None:
-    value = _checked(score, experiment.grid.metric(key))
+    value = _checked(score, experiment._grid.metric(key))
     store = experiment.store
     with store.database.transaction():
         row = store.results.label(
-            experiment.project, number, key, value, author=author, time=timestamp(), comment=comment
+            experiment._project,
+            number,
+            key,
+            value,
+            author=author,
+            time=timestamp(),
+            comment=comment,
         )
         if row.run_id:
             store.inbox.put_label(row.run_id, key, value, comment)
@@ -44,7 +50,7 @@ def _checked(score: float | str, metric: Metric) -> float:
 
 def remove(experiment: StoredExperiment, number: int, key: str) -> None:
     store = experiment.store
-    project = experiment.project
+    project = experiment._project
     with store.database.transaction():
         # An earlier label on the same output would take the place of a later one.
         while label := store.results.labels(project, [number]).get(number, {}).get(key):
@@ -58,7 +64,7 @@ def by_row(experiment: StoredExperiment) -> dict[int, dict[str, Label]]:
     """The labels that hold for each row, by its number and then by feedback key."""
     if not (labelled := experiment.store.labels.examples()):
         return {}
-    grid = experiment.grid
+    grid = experiment._grid
     pairs = zip(grid.numbers.tolist(), grid.examples, strict=True)
     numbers = [number for number, example in pairs if example in labelled]
     return experiment.store.results.labels(grid.project, numbers)

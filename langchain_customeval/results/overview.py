@@ -19,7 +19,7 @@ from langchain_customeval.stats.columns import UNSCORED
 
 def overview_of(experiment: StoredExperiment) -> dict[str, Any]:
     store = experiment.store
-    project = experiment.project
+    project = experiment._project
     if (kept := store.projects.digest(project)) is None:
         kept = _summarise(experiment)
         store.projects.keep_digest(project, kept)
@@ -31,7 +31,7 @@ def overview_of(experiment: StoredExperiment) -> dict[str, Any]:
 
 
 def _summarise(experiment: StoredExperiment) -> dict[str, Any]:
-    grid = experiment.grid
+    grid = experiment._grid
     project = grid.project
     plan = project.plan
     summary = experiment.summary()
@@ -73,7 +73,7 @@ def _classes(grid: Grid) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _dataset_name(experiment: StoredExperiment) -> str:
-    project = experiment.project
+    project = experiment._project
     if found := experiment.store.datasets.find(ids=[project.body["reference_dataset_id"]]):
         return str(found[0]["name"])
     return project.plan.dataset if project.plan else ""
@@ -97,16 +97,16 @@ def shown_metrics(experiment: StoredExperiment) -> list[Metric]:
     """The metrics for a page: one that declared no bounds has those that its scores show."""
     bounds = overview_of(experiment)["bounds"]
     # The store has them without reading the scores, unless no row gave a result.
-    stored = experiment.store.results.metrics(experiment.project)
+    stored = experiment.store.results.metrics(experiment._project)
     return [
         replace(metric, bounds=tuple(bounds[metric.key]) if metric.key in bounds else None)
-        for metric in stored or experiment.grid.metrics.values()
+        for metric in stored or experiment._grid.metrics.values()
     ]
 
 
 def rows_to_show(experiment: StoredExperiment, worst: int) -> list[dict[str, Any]]:
     """Each metric's worst rows, and one unscored row for each reason."""
-    grid = experiment.grid
+    grid = experiment._grid
     listed = []
     for key, metric in grid.metrics.items():
         column = grid.column(key)

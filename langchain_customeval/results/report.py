@@ -19,7 +19,7 @@ _MOST_COLUMNS = 10
 
 def report_of(experiment: StoredExperiment, max_rows: int) -> str:
     """The sections take turns to give a row, so that none crowds out another."""
-    grid = experiment.grid
+    grid = experiment._grid
     sections = [section for section in _sections(grid) if section.numbers]
     turns = zip_longest(*(section.numbers[:max_rows] for section in sections))
     in_turn = [number for number in chain.from_iterable(turns) if number is not None]
@@ -35,7 +35,7 @@ def report_of(experiment: StoredExperiment, max_rows: int) -> str:
 
 
 def _slices(experiment: StoredExperiment) -> list[dict[str, Any]]:
-    names = list(groupings(experiment.grid, _MOST_VALUES))[:_MOST_COLUMNS]
+    names = list(groupings(experiment._grid, _MOST_VALUES))[:_MOST_COLUMNS]
     return [experiment.summary(name).to_dict() for name in names]
 
 

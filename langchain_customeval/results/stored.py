@@ -34,14 +34,14 @@ class StoredExperiment:
         self._stop: Failure | None = None
 
     @property
-    def project(self) -> Project:
+    def _project(self) -> Project:
         """The store's record of it, as it is now."""
         return self.store.projects.get(self.id)
 
     @property
     def name(self) -> str:
         """Its name, which is unique in its store."""
-        return self.project.name
+        return self._project.name
 
     @property
     def source(self) -> str:
@@ -51,55 +51,55 @@ class StoredExperiment:
     @property
     def usage(self) -> Usage:
         """The judges' requests, tokens and cost. Cached replies add nothing."""
-        return self.project.usage
+        return self._project.usage
 
     @property
     def app_usage(self) -> AppUsage:
         """The application's requests, tokens and cost, over all rows."""
-        return self.store.results.app_usage(self.project)
+        return self.store.results.app_usage(self._project)
 
     @property
     def simulator_usage(self) -> Usage:
         """The simulated user's requests, tokens and cost, which are in neither of the others."""
-        return self.store.results.simulator_usage(self.project)
+        return self.store.results.simulator_usage(self._project)
 
     @property
     def latency(self) -> Latency | None:
         """The application's seconds for a row. None where no application ran."""
-        if not (seconds := self.store.results.latencies(self.project)):
+        if not (seconds := self.store.results.latencies(self._project)):
             return None
         return Latency(*np.percentile(seconds, [50, 95]).tolist())
 
     @property
     def kind(self) -> Kind:
         """Which runner made it: "evaluate", or "langsmith" for any of LangSmith's."""
-        return self.project.kind
+        return self._project.kind
 
     @property
     def metadata(self) -> dict[str, Any]:
         """What was kept with the run, such as a prompt's version."""
-        return self.project.metadata
+        return self._project.metadata
 
     @property
     def state(self) -> State:
         """One of "running", "finished", "stopped" (early, or by Ctrl-C) and "died"."""
-        project = self.project
+        project = self._project
         if self._stop:
             return "stopped"
         # Nothing ends a LangSmith project that was made by hand, for a callback handler.
-        if (project.kind, project.state) == ("langsmith", "died") and not self.grid.not_run:
+        if (project.kind, project.state) == ("langsmith", "died") and not self._grid.not_run:
             return "finished"
         return project.state
 
     @property
     def owed(self) -> int:
         """How many rows it should have. Those missing count as unscored, unless not needed."""
-        return len(self) + self.grid.missing
+        return len(self) + self._grid.missing
 
     @property
     def early_stop(self) -> EarlyStop | None:
         """What was used and saved, if `stop_early` ended the run because its result was settled."""
-        grid = self.grid
+        grid = self._grid
         if (sampling := grid.project.sampling) is None:
             return None
         used = len(grid.numbers)
@@ -112,23 +112,23 @@ class StoredExperiment:
     @property
     def stopped(self) -> Failure | None:
         """The failure that stopped the run, if one did."""
-        return self._stop or self.project.stopped
+        return self._stop or self._project.stopped
 
-    def keep_stop(self, cause: Failure, unsaved: list[Row]) -> None:
+    def _keep_stop(self, cause: Failure, unsaved: list[Row]) -> None:
         """Remember why the run stopped, in case the store takes no more writes."""
         self._stop = cause
         self.unsaved = unsaved
 
     @property
-    def grid(self) -> Grid:
+    def _grid(self) -> Grid:
         """Its scores as arrays, which are read again once rows have changed."""
-        project = self.project
+        project = self._project
         if self._read_grid is None or self._read_grid.project.revision != project.revision:
             self._read_grid = Grid(self.store, project)
         return self._read_grid
 
     def __len__(self) -> int:
-        return len(self.grid.numbers)
+        return len(self._grid.numbers)
 
     def rows(self, numbers: Sequence[int] | None = None, *, traces: bool = True) -> Iterator[Row]:
         """Every row in the data's order, or those with these numbers.
@@ -137,16 +137,16 @@ class StoredExperiment:
             numbers: The rows to read, in this order.
             traces: False leaves the recorded steps unread, which is faster.
         """
-        numbers = self.grid.numbers.tolist() if numbers is None else numbers
-        return self.store.results.rows(self.project, numbers, traces=traces)
+        numbers = self._grid.numbers.tolist() if numbers is None else numbers
+        return self.store.results.rows(self._project, numbers, traces=traces)
 
     def column(self, key: str) -> Column:
         """One metric's rows, in the clusters that the run was given."""
-        return self.grid.clustered(key)
+        return self._grid.clustered(key)
 
     def columns(self, cluster: str | None = None) -> list[Column]:
         """Every metric's `column`, in the clusters of a metadata column if one is named."""
-        grid = self.grid
+        grid = self._grid
         return [grid.clustered(key, cluster) for key in grid.metrics]
 
     @overload
@@ -166,7 +166,7 @@ class StoredExperiment:
         columns = self.columns(cluster)
         if by is not None:
             names = column_names(by)
-            return Summaries(names, columns, rows_by_values(self.grid, names))
+            return Summaries(names, columns, rows_by_values(self._grid, names))
         summary = Summary({column.key: column.summary() for column in columns})
-        summary.reliability = reliability(self.grid)
+        summary.reliability = reliability(self._grid)
         return summary

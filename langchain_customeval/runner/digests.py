@@ -27,7 +27,7 @@ class DataDigests:
     def data(self) -> str:
         """Of all that a resumed run depends on, in the data's order."""
         if isinstance(self._data, Experiment):
-            version = f"{self._data.id} {self._data.project.revision}"
+            version = f"{self._data.id} {self._data._project.revision}"
             return hashlib.sha256(version.encode()).hexdigest()
         return _digest(self._data.examples, self._all_fields)
 
@@ -35,7 +35,7 @@ class DataDigests:
     def examples(self) -> str | None:
         """Of what was asked alone, in any order."""
         if isinstance(self._data, Experiment):
-            plan = self._data.project.plan
+            plan = self._data._project.plan
             return plan.examples if plan else None
         return _digest(sorted(self._data.examples, key=attrgetter("id")), _question_fields)
 

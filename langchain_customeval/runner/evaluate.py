@@ -243,7 +243,7 @@ def _prepare(
     baseline = None if source is None else as_experiment(source, options["store"])
     demands = Demands(baseline, options["thresholds"] or {}, options["margin"], options["by"])
     if options["stop_early"] and baseline is not None and not options["cluster"]:
-        options["cluster"] = baseline.project.cluster  # as `compare` will take it
+        options["cluster"] = baseline._project.cluster  # as `compare` will take it
     run = Run(app, data, evaluators, options, on_callers_loop=on_callers_loop)
     run.plan.check_thresholds(demands.thresholds)
     run.plan.check_columns("by", column_names(demands.by or []))
@@ -251,7 +251,7 @@ def _prepare(
         return run, demands, None
     gate = EarlyGate(run.plan, demands, options["seed"])
     stored = run.stored()
-    has_stopped_early = stored is not None and stored.project.sampling is not None
+    has_stopped_early = stored is not None and stored._project.sampling is not None
     return run, demands, None if has_stopped_early else gate  # That is resumed to its end.
 
 
@@ -263,5 +263,5 @@ async def _execute(run: Run, demands: Demands, gate: EarlyGate | None) -> Experi
             else:
                 await gate.run(opened)
     if demands.baseline is not None or demands.thresholds:
-        await in_thread(opened.experiment.keep_verdict, demands)
+        await in_thread(opened.experiment._keep_verdict, demands)
     return opened.experiment

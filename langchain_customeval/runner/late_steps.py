@@ -94,7 +94,7 @@ class Amender:
         return {row: late[row] for row in rows}
 
     def _stored(self, numbers: list[int]) -> list[Row]:
-        return list(self.experiment.store.results.rows(self.experiment.project, numbers))
+        return list(self.experiment.store.results.rows(self.experiment._project, numbers))
 
     async def _amend(self, row: Row, strays: tuple[Stray, ...]) -> None:
         recording = row.recording or Trace()

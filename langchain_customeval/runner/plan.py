@@ -89,7 +89,7 @@ class Plan:
         data = self.data
         for name in wanted:
             names = (
-                data.grid.field_names() if isinstance(data, Experiment) else data.metadata_names()
+                data._grid.field_names() if isinstance(data, Experiment) else data.metadata_names()
             )
             if normalised_name(name) not in map(normalised_name, names):
                 raise InputError(
@@ -110,7 +110,7 @@ class Plan:
     @property
     def missing(self) -> int:
         """The rows that the experiment which the data came from never ran."""
-        return self.data.grid.missing if isinstance(self.data, Experiment) else self.data.not_run
+        return self.data._grid.missing if isinstance(self.data, Experiment) else self.data.not_run
 
     @property
     def alias(self) -> str | None:
@@ -147,7 +147,7 @@ class Plan:
         """The data set's name, and which of its columns were taken for what."""
         if isinstance(self.data, Dataset):
             return self.data.name, self.data.columns.to_dict()
-        overview = self.data.overview()
+        overview = self.data._overview()
         return overview["dataset"], overview["columns"]
 
     def rows(self) -> Iterator[Row]:
@@ -160,7 +160,7 @@ class Plan:
 
     def _unchanged_keys(self, source: Experiment) -> set[str]:
         """The keys whose evaluators are known to be those that graded `source`."""
-        stored = {one.key: one.spec for one in source.store.results.metrics(source.project)}
+        stored = {one.key: one.spec for one in source.store.results.metrics(source._project)}
         return {
             metric.key
             for metric in self.evaluators.metrics
@@ -189,7 +189,7 @@ class Plan:
     @property
     def outputs_rest_on_resources(self) -> bool:
         """Whether the rows are of an application that may have changed what `setup` gave it."""
-        source = self.data.project.plan if isinstance(self.data, Experiment) else None
+        source = self.data._project.plan if isinstance(self.data, Experiment) else None
         return source is not None and source.uses_resources is not False
 
     def resumed(self, store: Store, name: str | None, *, force: bool) -> Project | None:
@@ -239,7 +239,7 @@ class Plan:
         owed = self.total + self.missing
         metadata = {**self._origin(), **self.metadata}
         if isinstance(self.data, Experiment) and self.data.store.folder != store.folder:
-            store.labels.add(self.data.stored_labels())
+            store.labels.add(self.data._stored_labels())
         try:
             return store.projects.create(
                 {"name": well_formed(name)}, plan=described, metadata=metadata, owed=owed
@@ -270,7 +270,7 @@ class Plan:
         if resumed is None:  # One at a time, so that a row is freed as soon as it is saved.
             yield from (Job(row, call_app=self.has_app) for row in rows)
             return
-        project = resumed.project
+        project = resumed._project
         while page := list(islice(rows, _PAGE)):
             found = resumed.store.results.rows(project, [row.number for row in page])
             stored = {row.number: row for row in found}

@@ -58,7 +58,7 @@ def still_settled(runs: Mapping[str, Run], key: str, options: RunOptions) -> dic
     behind: dict[str, Experiment] = {}
     winners: dict[str, Experiment] = {}
     for name, experiment in stored.items():
-        sampling = experiment.project.sampling
+        sampling = experiment._project.sampling
         if sampling is None:
             continue
         if sampling.is_behind(key, rival_ids):

@@ -64,7 +64,7 @@ def remaining_job(row: Row, evaluators: Combined, *, has_app: bool, has_setup: b
     if has_app:
         # The resources that the application worked on are gone, and only judges do without them.
         needs_resources = has_setup and (not row.scores or not failed <= _judge_keys(evaluators))
-        if has_crashed or needs_resources or row.case().interruption:
+        if has_crashed or needs_resources or row.case()._interruption:
             return Job(replace(row, scores={}), call_app=True)
     if not row.scores:
         return Job(replace(row, scores={}), call_app=False)

@@ -89,16 +89,16 @@ class OpenRun:
 
     def as_if_settled(self, sampling: Sampling) -> Grid:
         """What the experiment would be, were it to stop now."""
-        project = self.experiment.project
+        project = self.experiment._project
         return Grid(self.experiment.store, replace(project, plan=self._plan_with(sampling)))
 
     def settle(self, sampling: Sampling) -> None:
         """Store that no more rows are needed."""
-        project = self.experiment.project
+        project = self.experiment._project
         self.experiment.store.projects.replan(project, self._plan_with(sampling))
 
     def _plan_with(self, sampling: Sampling) -> RunPlan:
-        plan = self.experiment.project.plan
+        plan = self.experiment._project.plan
         assert plan is not None
         sampling = sampling.model_copy(update={"booleans": self.saver.booleans})
         return plan.model_copy(update={"sampling": sampling})
@@ -233,10 +233,10 @@ class Run:
                     await in_thread(store.projects.end, project, state, runner.stopped)
             if not runner.stopped:
                 with suppress(sqlite3.Error):  # It is kept so that a list of runs opens at once.
-                    await in_thread(experiment.overview)
+                    await in_thread(experiment._overview)
                 await amender.amend()  # for a step that came in the meantime
         if runner.stopped:
-            experiment.keep_stop(runner.stopped, saver.unsaved)
+            experiment._keep_stop(runner.stopped, saver.unsaved)
             _logger.warning("%s stopped early. %s", project.name, runner.stopped.message)
 
     def stored(self) -> Experiment | None:

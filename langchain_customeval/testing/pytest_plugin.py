@@ -54,7 +54,7 @@ def customeval(request: pytest.FixtureRequest) -> "Callable[..., Experiment]":
         baseline = options.get("baseline")
         if baseline is not None:
             baseline = options["baseline"] = as_experiment(baseline, options["store"])
-            metrics = baseline.grid.metrics.values()
+            metrics = baseline._grid.metrics.values()
             gated |= {metric.key for metric in metrics if metric.higher_is_better is not None}
         experiment: Experiment = evaluate(app, data, evaluators, **options)
         summary = experiment.summary()

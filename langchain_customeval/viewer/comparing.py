@@ -69,7 +69,7 @@ def show_leaderboard(visit: Visit) -> web.Response:
             "that has scores and a known direction."
         )
     swept_by = [
-        experiment.project.sampling.key for experiment in given if experiment.project.sampling
+        experiment._project.sampling.key for experiment in given if experiment._project.sampling
     ]
     key = next(key for key in (visit.text("key"), *swept_by, *rankable) if key in rankable)
     board = rank(rankable[key], key=key)
@@ -94,17 +94,17 @@ def _rankable_by_key(experiments: list[Experiment]) -> dict[str, list[Experiment
     """
     latest: dict[str, Metric] = {}
     for experiment in experiments:
-        latest |= experiment.grid.metrics
+        latest |= experiment._grid.metrics
     rankable = {}
     for key, metric in latest.items():
         alike = [
             experiment
             for experiment in experiments
-            if key in experiment.grid.metrics
-            and not evaluator_changes(metric, experiment.grid.metrics[key])
+            if key in experiment._grid.metrics
+            and not evaluator_changes(metric, experiment._grid.metrics[key])
         ]
         if metric.higher_is_better is None or len(alike) < 2:
             continue
-        if any(experiment.grid.column(key).scored.any() for experiment in alike):
+        if any(experiment._grid.column(key).scored.any() for experiment in alike):
             rankable[key] = alike
     return rankable

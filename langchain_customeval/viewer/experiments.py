@@ -27,7 +27,7 @@ _STEPS_IN_FULL = 100
 
 def show_rows(visit: Visit) -> web.Response:
     experiment = visit.experiment()
-    overview = experiment.overview()
+    overview = experiment._overview()
     metrics = shown_metrics(experiment)
     query = visit.row_query()
     numbers = visit.site.select(experiment, query)
@@ -41,7 +41,7 @@ def show_rows(visit: Visit) -> web.Response:
     return visit.render(
         "experiment",
         overview=overview,
-        histograms=experiment.grid.histograms(),
+        histograms=experiment._grid.histograms(),
         metrics=metrics,
         listed_metric=next(iter(asked_for or metrics), None),
         pairwise=visit.site.pairwise_results(experiment.id),
@@ -72,7 +72,7 @@ def show_row(visit: Visit) -> web.Response:
     is_running = experiment.state == "running"
     return visit.render(
         "row",
-        project=experiment.project,
+        project=experiment._project,
         view=RowView(row, shown_metrics(experiment), most_bodies=_STEPS_IN_FULL),
         evaluator_traces=list(_evaluator_traces(experiment.store, row)),
         is_running=is_running,
@@ -107,7 +107,7 @@ def show_step(visit: Visit) -> web.Response:
     step = trace.steps[place]
     return visit.render(
         "step",
-        project=experiment.project,
+        project=experiment._project,
         number=row.number,
         place=place,
         step=step,
@@ -125,7 +125,7 @@ def offer_dataset(visit: Visit) -> web.Response:
     query = visit.row_query()
     return visit.render(
         "dataset",
-        project=experiment.project,
+        project=experiment._project,
         query=query,
         count=len(visit.site.select(experiment, query)),
         filename=_filename(experiment),

@@ -78,7 +78,7 @@ def _grouped(site: Site, dataset_id: str | None) -> list[list[Json]]:
     ]
     key_of: dict[str, tuple[str, str]] = {}
     latest_on_dataset: dict[str, tuple[str, str]] = {}
-    overviews = [site.experiment(project.id).overview() for project in projects]
+    overviews = [site.experiment(project.id)._overview() for project in projects]
     for project, overview in reversed(list(zip(projects, overviews, strict=True))):
         key = ("examples", overview["examples"])
         dataset = project.body["reference_dataset_id"]

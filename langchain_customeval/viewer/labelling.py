@@ -18,7 +18,7 @@ from langchain_customeval.viewer.visit import Visit
 
 
 def _key(visit: Visit, experiment: Experiment) -> str:
-    metrics = experiment.grid.metrics
+    metrics = experiment._grid.metrics
     if not metrics:
         raise InputError(f"There is nothing to label: {experiment.name} has no metric yet.")
     return visit.text("key") or next(iter(metrics))
@@ -26,8 +26,8 @@ def _key(visit: Visit, experiment: Experiment) -> str:
 
 def _sample(experiment: Experiment, key: str) -> list[int]:
     """The numbers of the rows that can be labelled, in their random order."""
-    grid = experiment.grid
-    order = np.array(experiment.sample_order(), dtype=int)
+    grid = experiment._grid
+    order = np.array(experiment._sample_order(), dtype=int)
     numbers: list[int] = order[np.isin(order, grid.numbers[grid.column(key).labellable])].tolist()
     return numbers
 
@@ -40,7 +40,7 @@ def _first_unlabelled(sample: list[int], labelled: Container[int], start: int) -
 
 def show(visit: Visit) -> web.Response:
     experiment = visit.experiment()
-    grid = experiment.grid
+    grid = experiment._grid
     key = _key(visit, experiment)
     metric = grid.metric(key)
     sample = _sample(experiment, key)
@@ -94,7 +94,7 @@ def save(visit: Visit) -> web.Response:
 
 def _check_is_on_scale(experiment: Experiment, key: str, label: float) -> None:
     """`Experiment.label` takes any number for a metric that declared no bounds."""
-    grid = experiment.grid
+    grid = experiment._grid
     given = [stored.value for stored in experiment.labels(key).values()]
     scale = label_scale(grid.metric(key), grid.column(key), given)
     low, high = (grid.metric(key).bounds or UNBOUNDED) if scale.are_grades else UNIT

@@ -38,7 +38,7 @@ def show(visit: Visit) -> web.Response:
     found = [one for one in store.datasets.comparisons() if one["id"] == comparison_id]
     if not found:
         raise NotFoundError("There is no such pairwise comparison.")
-    projects = [visit.site.experiment(one).project for one in found[0]["experiment_ids"]]
+    projects = [visit.site.experiment(one)._project for one in found[0]["experiment_ids"]]
     by_key = _matches(store, comparison_id, projects)
     key = visit.text("key") if visit.text("key") in by_key else next(iter(by_key), None)
     matches = by_key[key] if key is not None else []

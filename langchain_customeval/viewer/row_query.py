@@ -83,7 +83,7 @@ def _seconds(name: str, text: str) -> float:
 
 def select(experiment: Experiment, query: RowQuery) -> Integers:
     """The numbers of the rows that match."""
-    grid = experiment.grid
+    grid = experiment._grid
     kept = np.ones(len(grid.numbers), dtype=bool)
     if query.q.strip():
         kept &= np.isin(grid.numbers, search(experiment.store, grid.project, query.q))

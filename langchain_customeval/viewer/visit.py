@@ -40,13 +40,13 @@ class Site:
         return self._experiment(project_id)
 
     def compare(self, old: Experiment, new: Experiment, margin: float | None) -> Comparison:
-        return self._compared(old, new, margin, (old.project.revision, new.project.revision))
+        return self._compared(old, new, margin, (old._project.revision, new._project.revision))
 
     def select(self, experiment: Experiment, query: RowQuery) -> Integers:
         """The numbers of the rows that a list shows, in its order."""
         if query.cause:  # which can be named anew without a change to the experiment
             return select(experiment, query)
-        return self._selected(experiment, query, experiment.project.revision)
+        return self._selected(experiment, query, experiment._project.revision)
 
     def pairwise_results(self, *project_ids: str) -> list[dict[str, Any]]:
         """The runs of `evaluate_comparative` that had all of these experiments."""

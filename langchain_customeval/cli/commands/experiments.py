@@ -31,7 +31,7 @@ def list_(
         table = Table("", ["name", "what it gives"], list(described.items()))
         show(described, [table], as_json=as_json)
         return
-    overviews = [experiment.overview() for experiment in list_experiments(store)]
+    overviews = [experiment._overview() for experiment in list_experiments(store)]
     if not overviews:
         say(
             f"There are no experiments in {store}. `customeval list --evaluators` lists evaluators."

@@ -110,7 +110,7 @@ def _summarise(
     from langchain_customeval.reports import tables, traffic_tables
 
     trends = [
-        calls.trend(key, period, cluster=cluster).to_dict() for key in keys or calls.grid.metrics
+        calls.trend(key, period, cluster=cluster).to_dict() for key in keys or calls._grid.metrics
     ]
     result: dict[str, Any] = {"rows": len(calls), "trends": trends}
     printed = [traffic_tables.trend(trend) for trend in trends]

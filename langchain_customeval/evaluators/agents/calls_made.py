@@ -91,10 +91,10 @@ def calls_made(case: Case) -> CallsMade:
     Raises:
         EvaluationError: Where there is no sign at all of what the application did.
     """
-    if case.keys.prediction is not None and (named := calls_in_value(case.output)) is not None:
+    if case._keys.prediction is not None and (named := calls_in_value(case.output)) is not None:
         messages = as_messages(case.output) or []
         trace = Trace(steps_from_messages(messages), shows_loop=not _is_one_reply(messages))
-        return CallsMade(named, trace, case.interruption)
+        return CallsMade(named, trace, case._interruption)
     trace = case.trace or Trace()
     listed = _returned_calls(case)
     if not any(step.kind in ("model", "tool") for step in trace.steps):
@@ -110,18 +110,18 @@ def calls_made(case: Case) -> CallsMade:
         trace = replace(trace, shows_loop=True)
     pseudo_tools = structured_output_names(trace, case.outputs)
     real_calls = [attempt for attempt in made if attempt.call.name not in pseudo_tools]
-    return CallsMade(real_calls, trace, case.interruption, unconfirmed)
+    return CallsMade(real_calls, trace, case._interruption, unconfirmed)
 
 
 def _calls_in_steps_and_messages(case: Case, trace: Trace) -> tuple[list[CallMade], list[CallMade]]:
     """The calls that were made, and the unconfirmed ones."""
-    recorded = case.recorded or Trace()
+    recorded = case._recorded or Trace()
     if not recorded.of_kind("model"):
-        made = _calls_in_output(case, case.added_messages)
+        made = _calls_in_output(case, case._added_messages)
         return made + _not_among(_calls_in_trace(recorded), made), []
     made = _calls_in_trace(trace)
     # Its earlier turns were recorded, so any others in the output are examples or history.
-    messages = case.added_messages if case.is_from_converse else last_turn(case.added_messages)
+    messages = case._added_messages if case._is_from_converse else last_turn(case._added_messages)
     more = _not_among(_calls_in_output(case, messages), made)
     if not any(map(uses_tools, recorded.steps)):  # The agent's own model is elsewhere.
         return made + more, []
@@ -143,11 +143,11 @@ def _returned_calls(case: Case) -> list[CallMade] | None:
 
 def _returns_conversation(case: Case) -> bool:
     """Whether a whole conversation was handed over. That of `converse` may be replies alone."""
-    if case.is_from_converse or not case.returned_messages:
+    if case._is_from_converse or not case._returned_messages:
         return False
-    if not case.app_ran and as_messages(conversation_in(case.inputs)):  # the end of a logged chat
+    if not case._app_ran and as_messages(conversation_in(case.inputs)):  # the end of a logged chat
         return True
-    return conversation_in(case.outputs) is not None or not _is_one_reply(case.returned_messages)
+    return conversation_in(case.outputs) is not None or not _is_one_reply(case._returned_messages)
 
 
 def _is_one_reply(messages: Sequence[BaseMessage]) -> bool:
@@ -188,7 +188,7 @@ def _calls_in_messages(messages: Sequence[BaseMessage]) -> list[CallMade]:
 
 def _calls_in_output(case: Case, messages: list[BaseMessage]) -> list[CallMade]:
     """What the output adds to a trace. Only calls with arguments, as names may be any answer."""
-    if case.returned_messages:
+    if case._returned_messages:
         return _calls_in_messages(messages)
     try:
         calls = calls_in_text(case.prediction)

@@ -57,8 +57,8 @@ class ConversationEvaluator(RubricEvaluator):
     def _response(self, material: Material) -> str:
         case = material.case
         has_reply = any(isinstance(message, AIMessage) for message in case.messages)
-        is_echo = case.app_ran and not case.added_messages and case.returned_messages
-        if not has_reply or is_echo or (case.app_ran and case.output is None):
+        is_echo = case._app_ran and not case._added_messages and case._returned_messages
+        if not has_reply or is_echo or (case._app_ran and case.output is None):
             raise EvaluationError(ErrorKind.NO_OUTPUT, "There is no assistant message to grade.")
         return material.conversation(case.messages)
 
@@ -103,15 +103,15 @@ class TrajectoryEvaluator(ConversationEvaluator):
         if unseen := evidence.gap():
             raise unseen
         if _messages_show_all(evidence.calls, case):
-            history_length = len(case.messages) - len(case.added_messages)
+            history_length = len(case.messages) - len(case._added_messages)
             return material.conversation(case.messages, history_length)
-        messages = list(case.given_messages)
+        messages = list(case._given_messages)
         if not messages and material.input:
             messages.append(HumanMessage(material.input))
         history_length = len(messages)
         for _, together in groupby(evidence.calls, lambda made: id(made.batch)):
             messages += _as_messages(list(together))
-        if case.answer is not None:
+        if case._answer is not None:
             messages.append(AIMessage(material.prediction))
         return material.conversation(messages, history_length)
 
@@ -137,7 +137,7 @@ class TrajectoryEvaluator(ConversationEvaluator):
         return scores
 
     def _reference(self, material: Material) -> str | None:
-        expected = material.case.raw_reference
+        expected = material.case._raw_reference
         if expected is None:
             return None
         steps = read_messages(expected)
@@ -146,10 +146,10 @@ class TrajectoryEvaluator(ConversationEvaluator):
 
 def _messages_show_all(calls: list[CallMade], case: Case) -> bool:
     """Whether the application returned messages that hold exactly these calls."""
-    if not case.added_messages:
+    if not case._added_messages:
         return False
     in_messages = [
-        (call.name, call.args) for message in case.added_messages for call in calls_of(message)
+        (call.name, call.args) for message in case._added_messages for call in calls_of(message)
     ]
     return in_messages == [(made.call.name, made.call.args) for made in calls]
 
@@ -168,7 +168,7 @@ def _describe_first_wrong_step(score: Score, case: Case) -> None:
 def _numbered_step(case: Case, number: Any) -> dict[str, Any] | None:
     """The step that the judge saw under this number, if there was one."""
     calls = calls_made(case).calls
-    has_answer = not is_no_answer(case) and getattr(case.answer, "type", "ai") == "ai"
+    has_answer = not is_no_answer(case) and getattr(case._answer, "type", "ai") == "ai"
     if isinstance(number, bool) or not str(number).isdecimal():
         return None
     index = int(number) - 1

@@ -203,7 +203,7 @@ class EachStepEvaluator(_Each):
             raise no_trace(self.evaluation_name)
         kinds = KINDS if self.kind is None else [self.kind]
         unseen = gap(trace, kinds, lambda stray: self.step_name in (None, stray.name))
-        if unseen and not case.breaches_only:
+        if unseen and not case._breaches_only:
             raise unseen
         parts = {}
         for place, step in enumerate(trace.steps):
@@ -222,9 +222,9 @@ class EachStepEvaluator(_Each):
                     metadata=case.metadata,
                     latency=step.latency,
                     repeat=case.repeat,
-                    recording=Trace([replace(step, parent=None)], masked=trace.masked),
-                    outputs_masked=trace.masked or case.outputs_masked,
-                    data_masked=case.data_masked,
+                    _recording=Trace([replace(step, parent=None)], masked=trace.masked),
+                    _outputs_masked=trace.masked or case._outputs_masked,
+                    _data_masked=case._data_masked,
                 )
         return parts
 
@@ -262,10 +262,10 @@ class EachTurnEvaluator(_Each):
     def _parts(self, case: Case) -> dict[int, Case]:
         messages = case.messages
         # Replies in the input are history, unless the whole conversation is a recorded one.
-        own_count = max(len(case.added_messages), 1) if case.app_ran else len(messages)
+        own_count = max(len(case._added_messages), 1) if case._app_ran else len(messages)
         history_length = len(messages) - own_count
         turns = [(start, end) for start, end in _turns(messages) if end > history_length]
-        if not turns or (case.app_ran and case.output is None):
+        if not turns or (case._app_ran and case.output is None):
             raise EvaluationError(ErrorKind.NO_OUTPUT, "There is no assistant message to grade.")
         references = case.metadata.get(TURN_REFERENCES) or []
         parts = {}
@@ -273,7 +273,7 @@ class EachTurnEvaluator(_Each):
             replies = _replies(messages[start:end])
             if end == len(messages) and not is_no_answer(case) and case.prediction not in replies:
                 replies.append(case.prediction)  # structured output
-            is_last = number == len(turns) and not case.breaches_only
+            is_last = number == len(turns) and not case._breaches_only
             expected = case.expected if is_last else None
             if references:
                 own_reference = references[number - 1] if number <= len(references) else None
@@ -287,11 +287,11 @@ class EachTurnEvaluator(_Each):
                 given_context=case.documents,
                 metadata=case.metadata,
                 repeat=case.repeat,
-                recording=Trace(
-                    steps_from_messages(messages[start:end]), masked=case.outputs_masked
+                _recording=Trace(
+                    steps_from_messages(messages[start:end]), masked=case._outputs_masked
                 ),
-                outputs_masked=case.outputs_masked,
-                data_masked=case.data_masked,
+                _outputs_masked=case._outputs_masked,
+                _data_masked=case._data_masked,
             )
         return parts
 

@@ -121,7 +121,7 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         succeeded = [action for action in not_failed if not is_unanswered(action)]
         missing, unwanted = self._compare(succeeded, wanted)
         unsaid = self._unsaid(case)
-        if case.breaches_only:  # A later turn might have said the rest.
+        if case._breaches_only:  # A later turn might have said the rest.
             unsaid = []
         if unseen := evidence.gap_for(self.actions):
             if not (unwanted or unsaid):
@@ -185,10 +185,10 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
 
     def _check_is_whole_log(self, case: Case) -> None:
         """The last turn of a recorded chat is its prediction, and the others are its input."""
-        prediction_has_history = len(case.added_messages) < len(case.returned_messages)
-        if case.app_ran or case.keys.prediction or prediction_has_history:
+        prediction_has_history = len(case._added_messages) < len(case._returned_messages)
+        if case._app_ran or case._keys.prediction or prediction_has_history:
             return
-        if any(map(self._is_action, calls_in_value(case.given_messages) or ())):
+        if any(map(self._is_action, calls_in_value(case._given_messages) or ())):
             raise EvaluationError(
                 ErrorKind.AMBIGUOUS_FIELD,
                 "The input's earlier turns have actions too. To grade the whole conversation, load "
@@ -218,9 +218,9 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         required = [] if self.says_key is None else _required(case, self.says_key)
         if not required:
             return []
-        replies = [str(message.text) for message in case.added_messages if message.type == "ai"]
+        replies = [str(message.text) for message in case._added_messages if message.type == "ai"]
         # The answer may be a tool's result, or structured output.
-        said = _normalized("\n".join([*replies, "" if is_no_answer(case) else case.strings()]))
+        said = _normalized("\n".join([*replies, "" if is_no_answer(case) else case._strings()]))
         return [text for text in required if not _is_in(_normalized(text), said)]
 
 
@@ -241,16 +241,16 @@ def _describe_failure(
 
 def _expected(case: Case) -> list[CallMade]:
     columns = {**case.metadata, **(case.expected if isinstance(case.expected, dict) else {})}
-    if case.keys.reference is None and _CALLS_COLUMN in columns:
+    if case._keys.reference is None and _CALLS_COLUMN in columns:
         reference = columns[_CALLS_COLUMN]
-    elif case.expected is None and case.keys.reference is None:
+    elif case.expected is None and case._keys.reference is None:
         raise EvaluationError(
             ErrorKind.MISSING_FIELD,
             "outcome needs the expected calls, and the data has no reference. Pass reference_key= "
             "to name their column, and write [] where nothing should change.",
         )
     else:
-        reference = case.raw_reference
+        reference = case._raw_reference
     if reference is None or (isinstance(reference, str) and not reference.strip()):
         return []
     calls = expected_calls(reference)

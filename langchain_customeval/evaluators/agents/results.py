@@ -102,4 +102,4 @@ def show_at(call: CallMade, place: int | None) -> str:
 
 def is_no_answer(case: Case) -> bool:
     """A call's arguments are not said to anyone."""
-    return case.answer is None or bool(getattr(case.answer, "tool_calls", None))
+    return case._answer is None or bool(getattr(case._answer, "tool_calls", None))

@@ -154,7 +154,7 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
     def _wanted(self, case: Case) -> list[CallMade]:
         if self.expected is not None:
             return expected_calls(self.expected)
-        return [] if _expects_reply(case) else expected_calls(case.raw_reference)
+        return [] if _expects_reply(case) else expected_calls(case._raw_reference)
 
     def _check_forbidden(
         self, evidence: CallsMade, forbidden: list[ToolCall], trace: Trace | None
@@ -218,7 +218,7 @@ def _expects_reply(case: Case) -> bool:
 
     Beside any other input it may be the answer to a question, which says nothing about the calls.
     """
-    reference = case.raw_reference
+    reference = case._raw_reference
     if not isinstance(reference, str) or not reference.strip():
         return False
     if _WRITTEN_CALLS.match(reference.strip()):

@@ -12,17 +12,17 @@ from langchain_customeval.failures import Failure, first_fatal
 class KeepsBreaches(Evaluator):
     """Grades an unfinished row too. The worst score stands, and any other is unscored.
 
-    Where `case.breaches_only`, a subclass must fail a row only for what no later turn could mend.
+    Where `case._breaches_only`, a subclass must fail a row only for what no later turn could mend.
     """
 
     def grade(self, case: Case) -> list[Score]:
         if failure := self._interruption(case):
-            return self._only_breaches(super().grade(replace(case, breaches_only=True)), failure)
+            return self._only_breaches(super().grade(replace(case, _breaches_only=True)), failure)
         return super().grade(case)
 
     async def agrade(self, case: Case, *, timeout: float | None = None) -> list[Score]:
         if failure := self._interruption(case):
-            scores = await super().agrade(replace(case, breaches_only=True), timeout=timeout)
+            scores = await super().agrade(replace(case, _breaches_only=True), timeout=timeout)
             return self._only_breaches(scores, failure)
         return await super().agrade(case, timeout=timeout)
 
@@ -31,7 +31,7 @@ class KeepsBreaches(Evaluator):
         # A user's own method has made no such promise, and a judge would cost requests.
         if not self._is_builtin or self.calls_judge:
             return None
-        failure = case.interruption
+        failure = case._interruption
         return None if first_fatal([failure]) else failure  # A fatal one must stop the run.
 
     def _only_breaches(self, scores: list[Score], failure: Failure) -> list[Score]:

@@ -83,9 +83,9 @@ class MultipleChoiceEvaluator(Heuristic):
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
         expected = self._expected(case)
-        text = _unwrapped(case.unescaped)
+        text = _unwrapped(case._unescaped)
         # In JSON, a field's name may mark the answer. Else it is sought in the values alone.
-        pick = self._pick(text) or self._pick(_unwrapped(case.strings()))
+        pick = self._pick(text) or self._pick(_unwrapped(case._strings()))
         named = set(self._capital.findall(text))
         picked = "no single option"
         if pick is None:

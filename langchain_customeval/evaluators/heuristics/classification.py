@@ -93,12 +93,12 @@ def labels_of(case: Case) -> tuple[str, str]:
             ErrorKind.MISSING_FIELD, "Each row needs exactly one reference label."
         )
     reference = fold(case.references[0].strip())
-    if case.error is None and (failure := case.interruption):
+    if case.error is None and (failure := case._interruption):
         raise EvaluationError(failure.kind, failure.message)
-    if case.error is not None or case.answer is None:
+    if case.error is not None or case._answer is None:
         return reference, NO_OUTPUT
     label = case.prediction
-    if case.is_structured and isinstance(fields := parse_json(label), dict):
+    if case._is_structured and isinstance(fields := parse_json(label), dict):
         is_a_label = not isinstance(parse_json(case.references[0]), dict)
         label = as_text(pick(fields, "prediction_key", None, {})) if is_a_label else label
     return reference, fold(label.strip())

@@ -25,7 +25,7 @@ class EmptyEvaluator(Heuristic):
     version = 2
 
     def _evaluate_strings(self, *, case: Case) -> bool:
-        answer = case.answer
+        answer = case._answer
         if answer is None or (isinstance(answer, list | tuple | dict) and not answer):
             return True
         if isinstance(answer, BaseMessage) and media_of(answer):

@@ -158,7 +158,7 @@ class Comparison:
             outputs={"output": prediction},
             expected={"output": reference},
             given_context=self.case.given_context,
-            keys=self.case.keys._replace(prediction=None, reference=None),
+            _keys=self.case._keys._replace(prediction=None, reference=None),
         )
         result = self.evaluators[selector].grade(case)[0]
         self.calls += result.calls

@@ -96,7 +96,7 @@ class JsonMatchEvaluator(JsonEvaluator):
 
     def _reference(self, value: Any, case: Case) -> Any:
         """The parsed reference. The predicted `value` helps to tell it from a wrapper."""
-        reference = case.expected if _expects_whole_record(value, case) else case.raw_reference
+        reference = case.expected if _expects_whole_record(value, case) else case._raw_reference
         if reference is None:
             raise EvaluationError(ErrorKind.MISSING_FIELD, "json_match needs a reference.")
         text = reference if isinstance(reference, str) else to_json(reference)
@@ -146,11 +146,13 @@ def _expects_whole_record(value: Any, case: Case) -> bool:
     if not isinstance(expected, dict):
         return False
     if len(expected) > 1:
-        return is_structure(expected, case.keys.reference, value if isinstance(value, dict) else ())
+        return is_structure(
+            expected, case._keys.reference, value if isinstance(value, dict) else ()
+        )
     # A single field, as in {"answer": ...}, may only name the reference.
-    if not (isinstance(value, dict) and is_structure(expected, case.keys.reference)):
+    if not (isinstance(value, dict) and is_structure(expected, case._keys.reference)):
         return False
-    return expected.keys() <= value.keys() or not isinstance(case.raw_reference, dict)
+    return expected.keys() <= value.keys() or not isinstance(case._raw_reference, dict)
 
 
 def _field_evaluator(

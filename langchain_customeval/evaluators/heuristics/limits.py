@@ -69,7 +69,7 @@ class _UsageLimit(_Limit):
         usage = case.app_usage or _totals_of(case.run)
         used = self._used(usage) if usage and usage.unreported < usage.requests else 0
         # Past the limit, what was not seen cannot help.
-        if used <= self.limit and (unseen := gap_in_usage(case.recorded, usage)):
+        if used <= self.limit and (unseen := gap_in_usage(case._recorded, usage)):
             raise unseen
         return used
 

@@ -125,7 +125,7 @@ class RegexEvaluator(Heuristic):
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
         # A pattern may be about the strings in structured output, or about its JSON.
-        for text in dict.fromkeys((case.strings(), case.unescaped)):
+        for text in dict.fromkeys((case._strings(), case._unescaped)):
             if found := self._search(text):
                 return {"score": True, "reasoning": f"Matched {excerpt(found[0])}."}
         return {"score": False, "reasoning": f"No match for {self.pattern.pattern}"}
@@ -179,7 +179,7 @@ class LengthEvaluator(Heuristic):
         self.unit = unit
 
     def _evaluate_strings(self, *, prediction: str, case: Case) -> dict[str, Any]:
-        text = case.strings() if case.is_structured else prediction
+        text = case._strings() if case._is_structured else prediction
         length = len(counted_words(text) if self.unit == "words" else composed(text))
         passed = self.min <= length and (self.max is None or length <= self.max)
         return {"score": passed, "reasoning": f"{length} {self.unit}", "length": length}

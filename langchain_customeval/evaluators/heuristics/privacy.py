@@ -87,7 +87,7 @@ class PiiEvaluator(Heuristic):
         return find_personal_data(kind, text, self.region)
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
-        text = _with_ascii_forms(case.strings(names=True))
+        text = _with_ascii_forms(case._strings(names=True))
         # Twice, for italics inside bold.
         without_emphasis = _EMPHASIS.sub(r"\1", _EMPHASIS.sub(r"\1", text))
         hits = [

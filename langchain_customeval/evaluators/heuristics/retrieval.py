@@ -65,13 +65,13 @@ class RetrievalEvaluator(Heuristic):
         retrieved = _retrieved(case)
         if retrieved is None:
             raise EvaluationError(
-                ErrorKind.NO_EVIDENCE if case.app_ran else ErrorKind.MISSING_FIELD,
+                ErrorKind.NO_EVIDENCE if case._app_ran else ErrorKind.MISSING_FIELD,
                 "There is no list of retrieved items, and no retriever was seen to run. Return "
                 "the list as 'context', or set context_key=.",
             )
         quotations = _quotations(case)
         if quotations is None:
-            gains = self._gains(case.raw_reference)
+            gains = self._gains(case._raw_reference)
         elif quotations:
             gains = dict.fromkeys(quotations, 1.0)
         else:
@@ -140,7 +140,7 @@ class RetrievalEvaluator(Heuristic):
 def _quotations(case: Case) -> dict[str, str] | None:
     """Each quotation of a generated example, whose reference is prose, with its source's id."""
     metadata = case.metadata
-    if case.keys.reference or metadata.get(WRITTEN_BY) != "model" or SOURCE_IDS not in metadata:
+    if case._keys.reference or metadata.get(WRITTEN_BY) != "model" or SOURCE_IDS not in metadata:
         return None
     return dict(zip(metadata[QUOTATIONS], map(str, metadata[SOURCE_IDS]), strict=True))
 
@@ -159,16 +159,16 @@ def _holds_quotation(text: str, quotation: str) -> bool:
 
 
 def _retrieved(case: Case) -> Sequence[Any] | None:
-    if case.returned_documents is not None:
-        return case.returned_documents
+    if case._returned_documents is not None:
+        return case._returned_documents
     # The data's own column is what was retrieved only where no application ran.
-    if not case.app_ran and case.documents is not None:
+    if not case._app_ran and case.documents is not None:
         return case.documents
-    if case.keys.context is None:
+    if case._keys.context is None:
         with suppress(EvaluationError):  # several outputs, of which none is the list
             if isinstance(case.output, list | tuple) and not as_messages(case.output):
                 return case.output
-        return retrieved_documents(case.recorded)
+        return retrieved_documents(case._recorded)
     return None
 
 

@@ -83,7 +83,7 @@ class JsonEvaluator(Heuristic):
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
         names = self._field_names(case)
         is_whole_output = self._takes_fields and is_structure(
-            case.outputs, case.keys.prediction, names
+            case.outputs, case._keys.prediction, names
         )
         text = to_json(case.outputs) if is_whole_output else case.prediction
         try:

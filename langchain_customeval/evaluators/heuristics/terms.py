@@ -57,7 +57,7 @@ class BlocklistEvaluator(Heuristic):
         return {**self._constructor_args, "blocklist": sorted(self.blocklist)}
 
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
-        hits = self._finder.find(case.unescaped)
+        hits = self._finder.find(case._unescaped)
         return {
             "score": not hits,
             "reasoning": f"Found {quoted(hits)}." if hits else None,
@@ -124,8 +124,8 @@ class ContainsEvaluator(Heuristic):
     def _evaluate_strings(self, *, case: Case) -> dict[str, Any]:
         finder = self._finder or self._finder_for(_filled_references(case))
         # The name of a field is no answer, unless the term is itself a piece of JSON.
-        values_only = case.is_structured and not any('"' in term for term in finder.terms)
-        hits = finder.find_stated(case.strings() if values_only else case.unescaped)
+        values_only = case._is_structured and not any('"' in term for term in finder.terms)
+        hits = finder.find_stated(case._strings() if values_only else case._unescaped)
         found = set(hits.stated)
         missing = [term for term in finder.terms if term not in found]
         passed = bool(found) if self.mode == "any" else not missing

@@ -50,10 +50,10 @@ class Material:
         """The one input, or all the input fields as JSON. The context is shown apart."""
         case = self.case
         fields = case.inputs
-        if not case.app_ran and case.keys.input is None and (media := _media_columns(case)):
+        if not case._app_ran and case._keys.input is None and (media := _media_columns(case)):
             fields = {**as_record(fields, "input"), **media}
-        if isinstance(fields, dict) and case.keys.input is None and not read_messages(fields):
-            aside = (*CONTEXT_NAMES, case.keys.context)
+        if isinstance(fields, dict) and case._keys.input is None and not read_messages(fields):
+            aside = (*CONTEXT_NAMES, case._keys.context)
             fields = {
                 name: value
                 for name, value in fields.items()
@@ -62,14 +62,14 @@ class Material:
             if len(fields) > 1 or (fields and model_traffic(fields) is ABSENT):
                 fields = self._marked(fields)
                 return as_text(fields if len(fields) > 1 else next(iter(fields.values())))
-        if case.raw_input is None:
-            asked = [message for message in case.returned_messages if message.type == "human"]
+        if case._raw_input is None:
+            asked = [message for message in case._returned_messages if message.type == "human"]
             return self.message(asked[-1]) if asked else None
-        return as_text(self._marked(case.inputs if case.keys.input == WHOLE else case.raw_input))
+        return as_text(self._marked(case.inputs if case._keys.input == WHOLE else case._raw_input))
 
     @cached_property
     def prediction(self) -> str:
-        answer = self.case.answer
+        answer = self.case._answer
         return self.case.prediction if answer is None else self.response(answer)
 
     def response(self, output: Any) -> str:
@@ -83,7 +83,7 @@ class Material:
     @cached_property
     def reference(self) -> str | None:
         """None where it is missing or blank."""
-        reference = self.case.raw_reference
+        reference = self.case._raw_reference
         if messages := as_messages(reference):
             return self.message(messages[-1])
         choices = reference if isinstance(reference, list | tuple) else [reference]

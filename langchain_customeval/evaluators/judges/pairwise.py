@@ -140,9 +140,9 @@ class PairwiseEvaluator(JudgeEvaluator, PairwiseStringEvaluator):
             EvaluationError: If `b` has no answer.
         """
         other: Case = self._arguments_for(b)["case"]
-        if other.answer is None:
+        if other._answer is None:
             raise EvaluationError(ErrorKind.NO_OUTPUT, "The application returned nothing to grade.")
-        return replace(a, metadata={**a.metadata, "prediction_b": other.answer})
+        return replace(a, metadata={**a.metadata, "prediction_b": other._answer})
 
     def __call__(  # type: ignore[override]
         self, runs: Sequence[Run], example: Example | None = None

@@ -39,7 +39,7 @@ def question_of(case: Case) -> str:
     try:
         return (case.input or "").strip()[-_QUESTION_CHARS:]
     except EvaluationError:
-        if case.keys.input:
+        if case._keys.input:
             raise
         return ""
 

@@ -110,7 +110,9 @@ class GroundednessEvaluator(EntailmentEvaluator):
     version = 2
 
     def _evaluate_batch(self, cases: list[Case]) -> list[dict[str, Any] | EvaluationError]:
-        errors = [self._unreadable(case.strings(), "\n".join(case.context or [])) for case in cases]
+        errors = [
+            self._unreadable(case._strings(), "\n".join(case.context or [])) for case in cases
+        ]
         return for_readable(cases, errors, self._grade_readable)
 
     def _grade_readable(self, cases: list[Case]) -> list[dict[str, Any]]:
@@ -132,7 +134,7 @@ class GroundednessEvaluator(EntailmentEvaluator):
         known = _known_words(index, question)
         open_questions = OpenQuestions(context)
         checks = []
-        for claim in claims(case.strings(), question, known):
+        for claim in claims(case._strings(), question, known):
             if echoed := open_questions.echoed_by(claim.statement):
                 # Neither the questions nor their words may count for this claim.
                 rest = [

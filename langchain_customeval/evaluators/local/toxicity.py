@@ -76,7 +76,7 @@ class ToxicityEvaluator(LocalEvaluator):
     def _evaluate_batch(self, cases: list[Case]) -> list[dict[str, Any] | EvaluationError]:
         loaded = self.local.load()
         harmful = self._harmful_labels(loaded.model.config)
-        texts = [case.strings() for case in cases]
+        texts = [case._strings() for case in cases]
         windows = loaded.windows(texts, _WINDOW_TOKENS, _OVERLAP_TOKENS)
         probabilities = _classify(loaded, windows)
         findings: list[list[_Finding]] = [[] for _ in texts]

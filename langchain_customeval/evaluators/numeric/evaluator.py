@@ -100,7 +100,7 @@ class NumericEvaluator(Heuristic):
         references = [expected for expected in references if expected.values]
         if not references:
             raise EvaluationError(ErrorKind.INVALID_INPUT, "The reference holds no number.")
-        found = Reader(question, references).read(case.unescaped)
+        found = Reader(question, references).read(case._unescaped)
 
         doubt = None
         for expected in references:

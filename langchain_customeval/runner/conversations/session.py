@@ -87,8 +87,8 @@ class Session:
         steps = build_trace(reports)
         outputs = self._without_evidence(output if isinstance(output, dict) else {"output": output})
         given = value if isinstance(value, dict) else {"input": turn.text}
-        case = Case({**given, "messages": history}, outputs, app_ran=True)
-        self.failure = PAUSED if is_paused(steps) else case.interruption
+        case = Case({**given, "messages": history}, outputs, _app_ran=True)
+        self.failure = PAUSED if is_paused(steps) else case._interruption
         added = self._added(case, _given_to_nodes(reports))
         self.messages += added
         if conversation_in(outputs) is not None and isinstance(output, dict):
@@ -115,7 +115,7 @@ class Session:
 
     def _added(self, case: Case, watched: dict[str, BaseMessage]) -> list[BaseMessage]:
         """The agent's messages of this turn. Silence is a blank reply, so that no turn is lost."""
-        added = case.added_messages
+        added = case._added_messages
         returned = conversation_in(case.outputs)
         final = _by_id(returned)
         if final and len(final) == len(returned) and _is_whole_conversation(case):
@@ -123,7 +123,7 @@ class Session:
         added = [message for message in added if message.type in _AGENT_MESSAGE_TYPES]
         if self.failure:
             return added
-        if not case.returned_messages or case.outputs.get("structured_response") is not None:
+        if not case._returned_messages or case.outputs.get("structured_response") is not None:
             return [*added, AIMessage(case.prediction)]
         return added or [AIMessage("")]
 
@@ -165,7 +165,7 @@ def _given_to_nodes(reports: list[Reported]) -> dict[str, BaseMessage]:
 
 def _is_whole_conversation(case: Case) -> bool:
     """Whether the output is the whole conversation, and not only the reply."""
-    return any(message.type == "human" for message in case.returned_messages)
+    return any(message.type == "human" for message in case._returned_messages)
 
 
 def _by_id(messages: Any) -> dict[str, BaseMessage]:

@@ -50,7 +50,7 @@ def test_a_running_experiment_is_told_from_one_that_died():
                 ce.evaluate(lambda _: "a", ROWS, [ce.is_empty], name="v", resume="force")
         finally:
             process.kill()
-    assert (experiment.state, experiment.overview()["state"]) == ("died", "died")
+    assert (experiment.state, experiment.to_dict()["state"]) == ("died", "died")
 
 
 @pytest.mark.parametrize("finishes", [True, False])

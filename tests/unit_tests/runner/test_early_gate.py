@@ -162,7 +162,7 @@ def test_compare_uses_the_margin_that_it_stopped_with():
 def test_rows_from_an_interrupted_run_in_file_order_are_no_random_sample():
     old = evaluate(BAD, DATA, CHECKS)
     first = evaluate(GOOD, DATA, CHECKS, name="new")
-    first.store.database.query("DELETE FROM rows WHERE pk >= ?", [first.project.first_row + 300])
+    first.store.database.query("DELETE FROM rows WHERE pk >= ?", [first._project.first_row + 300])
     assert len(early(GOOD, old, name="new", resume=True)) > 950
 
 
