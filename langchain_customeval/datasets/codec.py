@@ -207,12 +207,16 @@ class _Sheet:
     def records(self, row: Row) -> Fields:
         """The layout of each record that the row has."""
         case = replace(row, outputs_masked=None, data_masked=None).case()  # as `texts` shows it
-        shown = {"inputs": "raw_input", "expected": "raw_reference", "outputs": "output"}
+        shown = {
+            "inputs": lambda: case._raw_input,
+            "expected": lambda: case._raw_reference,
+            "outputs": lambda: case.output,
+        }
         layout = {}
-        for name, attribute in shown.items():
+        for name, read in shown.items():
             if (record := getattr(row, name)) is not None:
                 try:
-                    value = getattr(case, attribute)
+                    value = read()
                 except EvaluationError:
                     value = record
                 layout[name] = self._record(name, record, value)
