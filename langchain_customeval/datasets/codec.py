@@ -7,7 +7,7 @@ the cell that has it. A field that none of the four usual cells shows gets a col
 """
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -207,7 +207,7 @@ class _Sheet:
     def records(self, row: Row) -> Fields:
         """The layout of each record that the row has."""
         case = replace(row, outputs_masked=None, data_masked=None).case()  # as `texts` shows it
-        shown = {
+        shown: dict[str, Callable[[], Any]] = {
             "inputs": lambda: case._raw_input,
             "expected": lambda: case._raw_reference,
             "outputs": lambda: case.output,

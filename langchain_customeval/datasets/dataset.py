@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, overload
 
 from langchain_customeval._support.files import write_json_lines
 from langchain_customeval._support.records import listed
+from langchain_customeval.core.fields import RETURNED_CALLS
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets import codec
 from langchain_customeval.datasets.cells import Fields, as_python_list, comparable, is_blank
 from langchain_customeval.datasets.files import place
-from langchain_customeval.datasets.names import Columns, column_names, input_name
+from langchain_customeval.datasets.names import END_OF_CHAT, Columns, column_names, input_name
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.text.normalize import well_formed
@@ -287,6 +288,8 @@ class Dataset:
     def _outputs(self, prediction: Any) -> Fields:
         if self.has_run_outputs and isinstance(prediction, dict):
             return prediction
+        if isinstance(prediction, str) and (self.columns.prediction or "").endswith(END_OF_CHAT):
+            return {"output": prediction, RETURNED_CALLS: []}  # The log would show a call.
         return {"output": prediction}
 
 

@@ -30,6 +30,7 @@ from langchain_customeval.datasets.formats import (
     holds_assertions,
 )
 from langchain_customeval.datasets.names import (
+    END_OF_CHAT,
     Named,
     best_named,
     column_names,
@@ -243,7 +244,7 @@ class ExampleReader:
             elif answer is not None:
                 answers[index] = answer
         if role and any(answer is not None for answer in answers):
-            column: Fields = {role: f"{self._columns.input[0]}[-1]"}
+            column: Fields = {role: self._columns.input[0] + END_OF_CHAT}
             self._columns = replace(self._columns, **column)
 
     def _identities(self) -> list[str]:

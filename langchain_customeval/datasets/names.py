@@ -62,6 +62,8 @@ _NAMES = {
     "chat": ("messages conversation turns",),
 }
 ROLES = ("id", "input", "prediction", "reference", "context")
+END_OF_CHAT = "[-1]"
+"""After an input's name, the column that its conversations' closing answers make."""
 _LONGEST_NAME = 200
 
 

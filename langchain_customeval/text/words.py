@@ -53,13 +53,14 @@ _PART_OF_NAME = (
     r"|(?<=(?<![a-z])[a-z]{1,3}\d{0,2})-(?![\w-]| (?:and|or|to) )"
     r"|(?<=\b[a-z]{1,2} )[-+](?=\.?\Z)"  # AB +
 )
+_LOSS = r"\A\((?=\p{Sc})"  # as accountants write one
 _OPERATOR = (
     r"(?<=\d)[-+*/.,:^\u2044]++(?=\d)|(?<=\de)-(?=\d)|(?<![\w>-])[<>](?= ?-?\d)"  # 1/2, 1e-3, <5
     r"|(?<=\w )[<>](?= \w)|(?<=(?<![\w<'’/])[a-z])[<>](?=[a-z]\b(?!>))"  # x < y, but no HTML tag
     r"|(?<=(?<![\w'’])[a-z] )[-+*/^](?= (?:[a-z]\b|\d))"  # x + y
 )
 _PUNCTUATION = regex.compile(
-    rf"(?P<kept>{SIGN}|{DIGITS}|{_PART_OF_NAME}|{_OPERATOR})"
+    rf"(?P<kept>{SIGN}|{_LOSS}|{DIGITS}|{_PART_OF_NAME}|{_OPERATOR})"
     rf"|[\p{{P}}{regex.escape(string.punctuation)}]"
 )
 

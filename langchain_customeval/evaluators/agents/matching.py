@@ -136,7 +136,7 @@ def _accepted_values(expected: Any) -> Sequence[Any] | None:
     if not isinstance(expected, Mapping) or expected.keys().isdisjoint((_ONE_OF, _OPTIONAL)):
         return None
     if expected.keys() == {_OPTIONAL}:
-        return [ABSENT, expected[_OPTIONAL]]
+        return [ABSENT, None, expected[_OPTIONAL]]  # OpenAI's strict mode sends null for none.
     values = expected.get(_ONE_OF)
     if len(expected) == 1 and isinstance(values, list | tuple) and values:
         return values

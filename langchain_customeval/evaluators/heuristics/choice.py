@@ -51,8 +51,8 @@ class MultipleChoiceEvaluator(Heuristic):
     The pick is the last marked letter ("The answer is B", "B is correct"), or else one that is
     alone on the last line or opens the prediction ("(b)", "B. Lima"). Markdown, LaTeX, quotes, JSON
     and tags around it do not matter. Several letters ("B or C") fail, as does a prediction that
-    never names the reference's. Any other is unscored, such as one that may change its mind, or
-    whose letter may be an initial: "E. coli", unless the input lists that option.
+    never names the reference's option. Any other is unscored, such as one that may change its mind,
+    or whose letter may be an initial: "E. coli", unless the input lists that option.
 
     The feedback key is `multiple_choice`.
 
@@ -89,7 +89,10 @@ class MultipleChoiceEvaluator(Heuristic):
         named = set(self._capital.findall(text))
         picked = "no single option"
         if pick is None:
-            may_be_right = bool(named.intersection(expected))
+            may_be_right = any(
+                letter in named or _has_text_of(letter, text, question_of(case))
+                for letter in expected
+            )
         elif pick["second"]:
             may_be_right = False
         elif self._is_in_doubt(pick, question_of(case)):
@@ -171,6 +174,12 @@ def _may_be_an_initial(letter: str, rest: str, question: str) -> bool:
         return True
     ends_an_option = re.search(rf"(?m)\b{word}(?:\W*$|{next_option})", question)
     return len(word) > 1 and bool(ends_an_option)
+
+
+def _has_text_of(letter: str, text: str, question: str) -> bool:
+    """Whether the text repeats what the question lists as this option."""
+    option = re.search(rf"(?m)^\(?{letter}[.):] ++(.+)", question)
+    return option is not None and _unwrapped(option[1]).rstrip(".").lower() in text.lower()
 
 
 def _unwrapped(text: str) -> str:

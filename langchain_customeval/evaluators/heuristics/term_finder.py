@@ -27,10 +27,10 @@ _WORD_CHARACTER = regex.compile(
     r"(?V1)[[\p{L}\p{M}\p{N}]--[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}"
     r"\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Variation_Selector}]]|[\u0300-\u036f]"
 )
-# A place inside a grade, a blood group or a language. After a longer word a sign is punctuation,
-# which must not hide that word from a blocklist.
+# A place inside a grade, a rating, a blood group or a language. After a longer word a sign is
+# punctuation, which must not hide that word from a blocklist.
 _INSIDE_SIGNED_NAME = regex.compile(
-    r"(?i)(?<=(?<![\w'])(?:[a-z]|ab))"
+    r"(?i)(?<=(?<![\w'])(?:[a-z]|ab|aaa?|bbb?|ccc?))"
     r"(?:\+\+|#|[+*](?![\w(*])|-(?![\w>-]| (?:and|or|to) \w+-\w))|(?<=\b[a-z]\+)\+"
 )
 # Each pair matches where a hit starts, and where it ends. A year is a fact of its own.

@@ -22,6 +22,7 @@ _MARKER = re.compile(
 _BRACE = re.compile(r"\\.|[{}]")
 _BETWEEN_BOXES = re.compile(r"\}(?:[\s,]|\band\b|\bor\b){1,12}\\boxed\{")
 _END_OF_SENTENCE = re.compile(r"\n|[.!?](?<!\b[A-Z]\.)\**+ (?![a-z\d])|(?<=\d)!(?!\S)|(?<=\d)\. ")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,40})\*\*")
 
 # Words that show what a sentence or a clause does.
@@ -143,7 +144,14 @@ class Reader:
         opening = self._first_values(earlier)
         if len(opening) == 1 and len(closing) > 1 and _is_stated(opening[0]):
             return Answer(opening, rivals + closing)
+        if self._is_about_another_year(closing[0].sentence) and opening:
+            return Answer(rivals=closing + rivals + opening)
         return Answer(closing, rivals + opening)
+
+    def _is_about_another_year(self, sentence: str) -> bool:
+        asked = set(_YEAR.findall(self._question))
+        named = set(_YEAR.findall(sentence))
+        return bool(asked and named) and asked.isdisjoint(named)
 
     def _first_values(self, sentences: list[str]) -> list[Value]:
         for sentence in sentences:

@@ -20,11 +20,15 @@ _FALL = re.compile(
     r"|down|deficit|below|lower|less|minus|negative|outflow|cut|owe[sd]?|debt)\b"
     r"|[—负負]|\(\W?\d"  # Accountants put a loss in brackets.
 )
+_FALL_BEFORE = re.compile(
+    r"(?i)\b(?:loss|deficit|decrease|decline|drop|fell)(?:d|ped)?(?: by| of)?(?: [a-z]+ly)? \Z"
+)
 _RISE = re.compile(r"(?i)\b(?:increas\w+|ris\w+|rose|gr[eo]w\w*|gain\w*|profit|up)\b|\+\W?\d")
 _MONTH = re.compile(MONTH)
 _WORD_BEFORE = re.compile(r"[^\W\d]+(?: of)? \Z")
 _WORDS_AFTER = re.compile(r"(?:[ °-]{0,2}[^\W\d]++){0,3}")
 _MOST_BITS = 6_000
+_UNSIGNED = "A word or a bracket may stand for the sign. Ask for a signed number."
 _ANOTHER_REFERENCE = "Ask for the reference's form, or add this form as another reference."
 
 
@@ -114,7 +118,7 @@ class Equality:
         unsigned = expected if pairs[0][0] < 0 else found
         is_opposite = any(self._close(-one, another) for one, another in pairs)
         if is_opposite and _FALL.search(unsigned.sentence):
-            raise undecided("A word or a bracket may stand for the sign. Ask for a signed number.")
+            raise undecided(_UNSIGNED)
         if self.scale == 1 and self._equal_in_some_scale(found, expected):
             raise undecided(
                 f"{shown(found)} is {shown(expected)} but for its scale. State the scale in the "
@@ -186,6 +190,15 @@ def check_same_sense(found: Value, expected: Value) -> None:
             f"The numbers are equal, but {excerpt(found.sentence)} may not mean "
             f"{excerpt(expected.sentence)}. {_ANOTHER_REFERENCE}"
         )
+
+
+def check_same_direction(found: Value, expected: Value, question: str) -> None:
+    """A "loss of $5" is no answer of $5 to a question about income."""
+    is_signed = "-" in found.text
+    if not question or is_signed or not _FALL_BEFORE.search(found.before):
+        return
+    if not (_FALL.search(question) or _FALL.search(expected.sentence)):
+        raise undecided(_UNSIGNED)
 
 
 def shown(value: Value) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from typing import Any, Literal, Unpack
@@ -17,6 +18,7 @@ from langchain_customeval.evaluators.heuristics.base import (
 from langchain_customeval.evaluators.numeric.answer import Answer, Reader
 from langchain_customeval.evaluators.numeric.equality import (
     Equality,
+    check_same_direction,
     check_same_sense,
     shown,
     undecided,
@@ -30,6 +32,9 @@ _STATED_SCALE = re.compile(
     rf"(?i)(?:\b(?:in|how many|units?:) |\()(?:units of )?(?:(?:USD|EUR|GBP|US ?\$|[$€£]) ?)?"
     rf"({'|'.join(SCALE_WORDS)})s?\b"
 )
+# The second half of "1/6 ≈ 0.17".
+_ROUNDING = re.compile(r" ?(?:≈|\\approx) ?-?\d[\d,]*+(?:\.\d++)?(?:\\?%)?")
+_MOST_ROUNDING = Fraction(1, 20)
 _MOST_PAIRS = 10_000
 
 
@@ -100,12 +105,21 @@ class NumericEvaluator(Heuristic):
         references = [expected for expected in references if expected.values]
         if not references:
             raise EvaluationError(ErrorKind.INVALID_INPUT, "The reference holds no number.")
-        found = Reader(question, references).read(case._unescaped)
+        reader = Reader(question, references)
+        found = reader.read(case._unescaped)
+        unrounded, roundings = _ROUNDING.subn("", case._unescaped)
+        exact = reader.read(unrounded) if roundings else None
+        roughly = replace(equality, relative=max(self.relative, _MOST_ROUNDING))
 
         doubt = None
         for expected in references:
             try:
-                if _matches(found, expected, equality):
+                if _matches(found, expected, equality) or (
+                    exact
+                    and _matches(found, expected, roughly)
+                    and _matches(exact, expected, equality)
+                ):
+                    check_same_direction(found.values[-1], expected.values[-1], question)
                     return {"score": True, "reasoning": _reasoning(found, expected)}
             except EvaluationError as error:
                 doubt = error  # Another reference may still match.

@@ -61,7 +61,7 @@ UNIT = {"$optional": {"$one_of": ["km", "kilometres"]}}
         ({"unit": UNIT}, {}, True),
         ({"unit": UNIT}, {"unit": "kilometres"}, True),
         ({"unit": UNIT}, {"unit": "miles"}, False),
-        ({"unit": UNIT}, {"unit": None}, False),
+        ({"unit": UNIT}, {"unit": None}, True),
         ({"unit": UNIT}, {"days": 1}, False),
         ({"days": {"$one_of": [1, 2]}}, {}, False),
         ({"days": {"$one_of": [1, 2]}}, {"days": True}, False),
@@ -117,3 +117,10 @@ def test_a_chat_that_ends_in_a_reply_expects_no_call(reply, calls, result):
 )
 def test_an_answer_or_calls_written_as_text_let_no_idle_agent_pass(given, reference):
     assert outcome(ToolCallEvaluator(), [], input=given, reference=reference) is not True
+
+
+def test_a_logged_chat_that_ends_in_words_made_no_call():
+    chat = [("user", "Weather in Oslo?"), ("assistant", "Cold, I guess.")]
+    logs = [{"messages": chat, "expected": calls} for calls in ([], ["weather"])]
+    rows = evaluate(None, logs, [ToolCallEvaluator()]).rows()
+    assert [row.score("tool_calls").score for row in rows] == [True, False]

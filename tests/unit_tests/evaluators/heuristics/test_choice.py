@@ -153,3 +153,10 @@ def test_an_unclear_reply_fails_if_it_never_names_the_reference():
     text = "The answer is A. Actually, wait: it's C."
     verdicts = [score(ce.MultipleChoiceEvaluator(), text, one) for one in "ABC"]
     assert verdicts == [UNSCORED, False, UNSCORED]
+
+
+@pytest.mark.parametrize(("reference", "expected"), [("B", UNSCORED), ("A", False)])
+def test_the_right_options_text_without_its_letter_is_no_fail(reference, expected):
+    question = "Which floats?\n\nA. Lead\nB. Cork"
+    check = ce.MultipleChoiceEvaluator()
+    assert score(check, "It is **cork**.", reference, input=question) == expected

@@ -160,3 +160,8 @@ def test_a_sign_does_not_hide_a_blocked_word():
 def test_a_term_is_found_across_emphasis(text, term, found):
     assert score(ce.ContainsEvaluator(), text, term) is found
     assert score(ce.BlocklistEvaluator([term]), text) is not found
+
+
+def test_a_rating_or_a_loss_keeps_its_sign():
+    assert score(ce.ContainsEvaluator(), "Rated BBB+.", "BBB") is False
+    assert score(ce.ExactMatchEvaluator(normalize=True), "($1,250)", "$1,250") is False

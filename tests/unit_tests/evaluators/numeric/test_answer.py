@@ -136,3 +136,30 @@ def test_years_and_words_are_values_only_where_they_count_something(
 )
 def test_a_reference_is_read_as_a_prediction_is(prediction, reference, expected):
     assert score(NUMERIC, prediction, reference) == expected
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference", "expected"),
+    [
+        ("P = 6/36 = 1/6 ≈ 0.1667", "1/6", True),
+        ("P = 6/36 = 1/6 ≈ 0.1667", "0.1667", True),
+        (r"It is $\frac{1}{6} \approx 0.17$.", "1/6", True),
+        (r"It is $\frac{1}{6} \approx 0.17$.", "0.171", False),
+        ("P = 1/6 ≈ 0.6", "1/6", False),
+    ],
+)
+def test_a_value_and_its_rounding_are_both_the_answer(prediction, reference, expected):
+    assert score(NUMERIC, prediction, reference) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "prediction", "expected"),
+    [
+        ("Sales in 2023?", "Sales were $45 in 2023. In 2022 they were $42.", UNSCORED),
+        ("Sales in 2022?", "Sales were $45 in 2023. In 2022 they were $42.", True),
+        ("What was the income?", "It had a net loss of $42.", UNSCORED),
+        ("What was the loss?", "It had a net loss of $42.", True),
+    ],
+)
+def test_a_value_about_something_else_than_was_asked_is_no_pass(question, prediction, expected):
+    assert score(NUMERIC, prediction, "$42", input=question) == expected
