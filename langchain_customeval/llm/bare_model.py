@@ -14,6 +14,7 @@ from langchain_customeval._support.secrets import is_secret_name, remember_secre
 from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.core.spec import describe, digest
 from langchain_customeval.llm import openai_model
+from langchain_customeval.llm.decisions import DecisionModel
 from langchain_customeval.llm.request import SCHEMA_NAME, Request
 from langchain_customeval.llm.vendors import package_classes, vendor_of
 from langchain_customeval.llm.wrappers import AnyRunnable, Inner
@@ -139,9 +140,14 @@ class BareModel:
     @property
     def suits_schema(self) -> bool:
         """An OpenAI-compatible server with an unknown model is tried. Others must say so."""
-        if self.openai and not self.profile:
+        if (self.openai and not self.profile) or isinstance(self.llm, DecisionModel):
             return True
         return isinstance(self.llm, BaseChatModel) and bool(self.profile.get("structured_output"))
+
+    @property
+    def gives_logprobs(self) -> bool:
+        """Whether to ask for them unasked. A listed model refuses them while it reasons."""
+        return bool(self.openai) and not (self.profile and self.may_reason)
 
     @cached_property
     def forced_tool(self) -> str | None:
@@ -212,6 +218,11 @@ class BareModel:
             limit = min(request.max_tokens, self.longest_reply)
             llm = llm.model_copy(update={self.limit_field: limit})
         schema = request.schema if with_schema else None
+        if isinstance(llm, DecisionModel):
+            return llm.answering(request.schema)
+        # Local servers can hold a model to a bare value. Hosted ones take only an object's schema.
+        if schema and schema.get("type") != "object" and (self.profile or not self.openai):
+            schema = None
         if self.openai:
             return openai_model.prepared(llm, timeout, schema, request)
         if schema and isinstance(llm, BaseChatModel):

@@ -11,6 +11,7 @@ from langchain_customeval._support.loops import on_shared_loop
 from langchain_customeval.core.sync_first import invoke_sync_first
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.llm.errors import classify
+from langchain_customeval.llm.line import line_at
 from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.pace import SERVER_ATTEMPTS, pace_of, send_with_retries
 from langchain_customeval.llm.request import Answered, Request, read_output
@@ -25,7 +26,7 @@ class LiveTransport:
     """Calls a copy of the model that has the request's settings.
 
     Args:
-        timeout: Seconds for one attempt.
+        timeout: Seconds for one attempt, from when its turn has come.
         requests_per_second: A known limit. Without it the pace adapts to 429 replies.
     """
 
@@ -64,7 +65,7 @@ class LiveTransport:
         config: RunnableConfig = {"metadata": {JUDGE_MARK: True}}
         try:
             llm = self._prepared_for(request)
-            async with asyncio.timeout(self._timeout):
+            async with line_at(self._model.endpoint).turn(self._timeout):
                 if self._model.is_async or has_async_only_step(llm):
                     return await llm.ainvoke(request.prompt, config)
                 return await invoke_sync_first(llm, request.prompt, config)

@@ -9,6 +9,7 @@ from langchain_core.runnables import Runnable
 from langchain_customeval.core.spec import describe, digest
 from langchain_customeval.failures import InputError
 from langchain_customeval.llm.bare_model import BareModel
+from langchain_customeval.llm.decisions import as_chat_model
 from langchain_customeval.llm.naming import named_model
 from langchain_customeval.llm.request import Request
 from langchain_customeval.llm.wrappers import as_configured, inner_models, with_models
@@ -33,7 +34,7 @@ class Model:
             llm = llm()
         if not isinstance(llm, Runnable):
             raise InputError(f"llm= gave {type(llm).__name__}, which is not a LangChain model.")
-        self.runnable: Runnable[Any, Any] = as_configured(llm)
+        self.runnable: Runnable[Any, Any] = as_configured(as_chat_model(llm))
         self.bare_models = [BareModel(inner) for inner in inner_models(self.runnable)]
         self.first = self.bare_models[0]
         self.name = self.first.name

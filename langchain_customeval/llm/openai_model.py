@@ -66,7 +66,9 @@ def prepared(
 ) -> BaseChatOpenAI:
     """A copy for the running loop that leaves caching to the judge."""
     transport = llm.http_async_client or _transport(asyncio.get_running_loop())
-    llm = _with_client_options(llm, transport, timeout=llm.request_timeout or timeout)
+    # The SDK's own limit would count the wait in line. Only a call on a thread needs it to end.
+    limit = llm.request_timeout or (timeout if has_own_transport(llm) else None)
+    llm = _with_client_options(llm, transport, timeout=limit)
     update = {"cache": False}
     if not request.stream:
         update["streaming"] = False

@@ -29,7 +29,7 @@ from langchain_customeval.evaluators.judges.parsing.reply_text import VERDICT_KE
 from langchain_customeval.evaluators.judges.parsing.scale import Range
 from langchain_customeval.evaluators.judges.parsing.verdicts import Verdict, read_verdict
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, delimit
-from langchain_customeval.failures import ErrorKind, EvaluationError
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 from langchain_customeval.messages.blocks import Block
@@ -81,6 +81,8 @@ class BaseEvaluator(Evaluator):
         **options: Unpack[JudgeOptions],
     ) -> None:
         common, self._judge_settings = split_options(options)
+        if self._judge_settings.get("explain", "always") != "always":
+            raise InputError("A provider writes its own prompt, so it takes no explain=.")
         super().__init__(**common)
         self.config = config or EvaluationConfig()
         self.logger = logger or logging.getLogger("langchain_customeval.providers")

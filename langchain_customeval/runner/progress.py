@@ -29,6 +29,8 @@ def progress_display(wanted: bool | None) -> Iterator[Progress]:
         redirect_stdout=False,
         redirect_stderr=False,
         refresh_per_second=4,
+        # Rich's 30 seconds may hold no row of a slow judge, or only one burst of them.
+        speed_estimate_period=3600,
     )
     progress.start()
     try:

@@ -89,7 +89,8 @@ class JudgeEvaluator(Evaluator):
 
     def _settings(self) -> Mapping[str, Any]:
         return {
-            **self._constructor_args,
+            # All that `explain` does to the scores shows in the prompt.
+            **{name: value for name, value in self._constructor_args.items() if name != "explain"},
             "llm": self.judge.model.settings,
             "prompt": self.judge.guided(self.question).version,
         }

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, Literal, TypedDict, TypeVar, get_args
 
 from langchain_core.prompt_values import ChatPromptValue
 
@@ -24,13 +24,16 @@ from langchain_customeval.messages.blocks import Block
 from langchain_customeval.messages.prices import Price
 
 T = TypeVar("T")
+Explain = Literal["always", "failures", "never"]
 _KEPT_CHARS = 100_000
+_REASON_TOKENS = 60
 
 
 class JudgeSettings(TypedDict, total=False):
     """How a judge is called.
 
     Attributes:
+        explain: Which verdicts get a reason: "always", "failures" or "never".
         timeout: Seconds for one attempt, not counting time spent waiting for a turn.
         cache: Where replies are kept, such as `SQLiteCache()`. False turns off `evaluate`'s.
         price: Dollars per million input and output tokens, for a model that is not listed.
@@ -44,6 +47,7 @@ class JudgeSettings(TypedDict, total=False):
         30
     """
 
+    explain: Explain
     timeout: float
     cache: ReplyCache | bool | None
     price: Price | None
@@ -61,6 +65,7 @@ class Question:
     output_tokens: int = 120
     """A guess, for estimates."""
     logprobs: bool = False
+    is_verdict_alone: bool = False
 
     @cached_property
     def version(self) -> str:
@@ -91,6 +96,7 @@ class Judge:
     requests_per_second: float | None = None
     structured: bool | None = None
     max_chars: int | None = None
+    explain: Explain = "always"
     sampled: bool = False
     guidance: str = ""
 
@@ -98,6 +104,8 @@ class Judge:
         for name in ("timeout", "requests_per_second", "max_chars"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} must be above 0, not {value}.")
+        if self.explain not in get_args(Explain):
+            raise InputError(f"explain must be one of {', '.join(get_args(Explain))}.")
         if self.cache is True:
             raise InputError("cache= takes a cache, such as SQLiteCache(), or False.")
 
@@ -134,18 +142,30 @@ class Judge:
         *,
         images: Sequence[Block] = (),
         draw: tuple[int, int] = (0, 0),
+        follow_up: str = "",
     ) -> Answer[T]:
-        """Put a question about `texts`. `draw` numbers the repeat and the sample."""
+        """Put a question about `texts`.
+
+        Args:
+            draw: Numbers the repeat and the sample.
+            follow_up: Asks for free text instead. It comes last, so a server's cache has the rest.
+        """
         question = self.guided(question)
         texts = outgoing_redactor().json(dict(texts))
         sent = {name: self._shorten(text) for name, text in texts.items()}
-        request = self._request(question, sent, tuple(images), draw)
+        ending = f"\n\n{follow_up}" if follow_up else ""
+        request = self._request(question, {**sent, "reminder": ending}, tuple(images), draw)
+        if follow_up:
+            request = replace(request, schema=None, logprobs=False, output_tokens=_REASON_TOKENS)
 
         def with_reminder() -> Request:
             reminded = {**sent, "reminder": f"\n\n{load('reminder')}"}
             return self._request(question, reminded, request.images, draw)
 
-        outcome = await self._caller.ask(request, partial(_read_reply, read), with_reminder)
+        if question.is_verdict_alone and not follow_up:
+            read = partial(_read_unquoted, read)
+        again = None if follow_up else with_reminder
+        outcome = await self._caller.ask(request, partial(_read_reply, read), again)
         reply = outcome.reply
         call = JudgeCall(
             model=(reply and reply.model) or self.model.name,
@@ -172,7 +192,7 @@ class Judge:
             f"{system}\n\n{user}" if system else user,
             images,
             question.schema if structured else None,
-            question.logprobs,
+            question.logprobs or (question.is_verdict_alone and self.model.first.gives_logprobs),
             question.output_tokens,
             draw,
         )
@@ -193,6 +213,13 @@ def _read_reply(read: Callable[[Reply], T], reply: Reply) -> T:
     if not reply.text.strip():
         raise no_verdict("", reply.cut_off)
     return read(reply)
+
+
+def _read_unquoted(read: Callable[[Reply], T], reply: Reply) -> T:
+    """A bare label may come as a JSON string, which the parser would take for a quotation."""
+    text = reply.text.strip()
+    is_string = text.startswith('"') and text.endswith('"') and text.count('"') == 2
+    return read(replace(reply, text=text[1:-1]) if is_string else reply)
 
 
 async def ask_all(asks: Iterable[Awaitable[Answer[T]]]) -> Answer[list[T]]:

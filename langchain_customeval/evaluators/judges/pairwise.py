@@ -16,6 +16,11 @@ from langchain_customeval.evaluators.judges.base import (
     JudgeOptions,
     verdict_schema,
 )
+from langchain_customeval.evaluators.judges.explaining import (
+    probability_of,
+    verdict_question,
+    with_reason,
+)
 from langchain_customeval.evaluators.judges.judge import Question, ask_all
 from langchain_customeval.evaluators.judges.material import Material, optional
 from langchain_customeval.evaluators.judges.parsing.scale import Labels
@@ -45,9 +50,8 @@ class PairwiseEvaluator(JudgeEvaluator, PairwiseStringEvaluator):
             uses the default model. See `RubricEvaluator`.
         criteria: What makes a response better, in your own words. By default, it does what was
             asked more exactly and truthfully, and agrees with any reference.
-        **options: `timeout`, `cache`, `price`, `requests_per_second`, `structured` and `max_chars`,
-            as in `RubricEvaluator`; and `key`, `input_key`, `prediction_key`, `reference_key` and
-            `context_key`, as in `Evaluator`.
+        **options: `explain`, `timeout`, `cache`, `price`, `requests_per_second`, `structured` and
+            `max_chars`, as in `RubricEvaluator`; and those that every `Evaluator` takes.
 
     Example:
         >>> from langchain_core.language_models import FakeListChatModel
@@ -66,10 +70,12 @@ class PairwiseEvaluator(JudgeEvaluator, PairwiseStringEvaluator):
     ) -> None:
         super().__init__(llm, **options)
         self.__name__ = self.evaluation_name  # LangSmith names its trace after this
-        text = instructions("pairwise", criteria=criteria or load("preference"))
-        self.question = Question(
-            JudgePrompt(instructions=text), verdict_schema(_ASKED.schema, "winner")
-        )
+        criteria = criteria or load("preference")
+        if self.judge.explain == "always":
+            prompt = JudgePrompt(instructions=instructions("pairwise", criteria=criteria))
+            self.question = Question(prompt, verdict_schema(_ASKED.schema, "winner"))
+        else:
+            self.question = verdict_question("pairwise", _ASKED, criteria=criteria)
 
     async def _aevaluate_strings(self, *, case: Case) -> Score:
         if case.metadata.get("prediction_b") is None:
@@ -86,27 +92,35 @@ class PairwiseEvaluator(JudgeEvaluator, PairwiseStringEvaluator):
             number = 1.0 if ours.strip() else 0.0
             return self._score([number, number], "A blank response loses.")
 
-        def read(reply: Reply) -> Verdict:
-            return read_verdict(reply.text, _READ, cut_off=reply.cut_off, graded=f"{ours}\n{other}")
+        def read(reply: Reply) -> tuple[Verdict, dict[str, float]]:
+            graded = f"{ours}\n{other}"
+            verdict = read_verdict(reply.text, _READ, cut_off=reply.cut_off, graded=graded)
+            return verdict, probability_of(verdict.value, reply)
 
+        orders = [
+            {**shared, "response_A": shown_first, "response_B": shown_second}
+            for shown_first, shown_second in ((ours, other), (other, ours))
+        ]
         answer = await ask_all(
             self.judge.ask(
-                self.question,
-                {**shared, "response_A": shown_first, "response_B": shown_second},
-                read,
-                images=material.images,
-                draw=(case.repeat, 0),
+                self.question, texts, read, images=material.images, draw=(case.repeat, 0)
             )
-            for shown_first, shown_second in ((ours, other), (other, ours))
+            for texts in orders
         )
         if answer.value is None:
-            return answer.unscored(self.evaluation_name)
-        first, second = answer.value
-        return self._score(
-            [_READ.to_unit(first.value), 1 - _READ.to_unit(second.value)],
-            f"A first: {first.reasoning}\nB first (shown as A): {second.reasoning}",
-            answer.calls,
-        )
+            score = answer.unscored(self.evaluation_name)
+        else:
+            (first, first_detail), (second, second_detail) = answer.value
+            score = self._score(
+                [_READ.to_unit(first.value), 1 - _READ.to_unit(second.value)],
+                f"A first: {first.reasoning}\nB first (shown as A): {second.reasoning}",
+                answer.calls,
+            )
+            if first_detail and second_detail:
+                score.details["probabilities"] = [*first_detail.values(), *second_detail.values()]
+        if self.question.is_verdict_alone:
+            return await with_reason(score, self.judge, self.question, orders[0], material.images)
+        return score
 
     def _score(
         self, worth: list[float], reasoning: str, calls: tuple[JudgeCall, ...] = ()

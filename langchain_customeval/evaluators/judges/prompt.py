@@ -100,6 +100,12 @@ def messages_of(system: str, user: str, images: Sequence[Block]) -> list[BaseMes
     return [SystemMessage(system), asked] if system else [asked]
 
 
-def instructions(name: str, **values: str) -> str:
-    """A prompt file, filled in, with the note on delimiters that every judge gets."""
-    return fill(load(name), {"sections": load("sections"), **values})
+def instructions(name: str, *, reply: str | None = None, **values: str) -> str:
+    """A prompt file, filled in, with the note on delimiters that every judge gets.
+
+    Args:
+        reply: What to ask for, in place of all that follows `{with_reasons}` in the file.
+    """
+    task, _, with_reasons = load(name).partition("{with_reasons}")
+    ending = with_reasons if reply is None else load("verdict_alone")
+    return fill(task + ending, {"sections": load("sections"), "reply": reply or "", **values})

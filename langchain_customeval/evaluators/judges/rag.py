@@ -18,6 +18,7 @@ from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 
 _FAITHFULNESS = Criterion("faithfulness", load("faithfulness"), needs=("context",))
+_SUPPORT = replace(_FAITHFULNESS, description=load("support"))
 _CLAIM = object_schema(
     claim={"type": "string"},
     passages={"type": "array", "items": {"type": "integer"}},
@@ -31,15 +32,14 @@ class RagEvaluator(RubricEvaluator):
     The feedback keys are `correctness`, `faithfulness` and `relevance`, each from 0 to 1.
     Correctness is left out where there is no reference. Faithfulness is the share of the answer's
     claims that a cited passage of the context supports. It does not apply to an answer that makes
-    no claims.
+    no claims. Unless `explain` is "always", no claims are listed, and the judge rates that share.
 
     Args:
         llm: The judge: a LangChain model, a model's name, or a function that makes a model. None
             uses the default model. See `RubricEvaluator`.
         samples: How often to ask. The score is the mean, and the result has its `spread`.
-        **options: `timeout`, `cache`, `price`, `requests_per_second`, `structured` and `max_chars`,
-            as in `RubricEvaluator`; and `key`, `input_key`, `prediction_key`, `reference_key` and
-            `context_key`, as in `Evaluator`.
+        **options: `explain`, `timeout`, `cache`, `price`, `requests_per_second`, `structured` and
+            `max_chars`, as in `RubricEvaluator`; and those that every `Evaluator` takes.
 
     Example:
         >>> from langchain_core.language_models import FakeListChatModel
@@ -60,7 +60,8 @@ class RagEvaluator(RubricEvaluator):
         self, llm: LLM = None, *, samples: int = 1, **options: Unpack[JudgeOptions]
     ) -> None:
         relevance = Criterion("relevance", load("answer_relevance"), needs=("input",))
-        criteria = ["correctness", _FAITHFULNESS, relevance]
+        lists_claims = options.get("explain", "always") == "always"
+        criteria = ["correctness", _FAITHFULNESS if lists_claims else _SUPPORT, relevance]
         super().__init__(criteria, llm, samples=samples, **options)  # type: ignore[arg-type]
 
     def criterion_of(self, key: str) -> Criterion:

@@ -1,17 +1,29 @@
 """Relevance of a response to its input."""
 
 from dataclasses import replace
+from typing import Unpack
 
 from langchain_customeval.core.arguments import missing_field
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.score import Score
-from langchain_customeval.evaluators.judges.base import BLANK, JudgeEvaluator, verdict_schema
+from langchain_customeval.evaluators.judges.base import (
+    BLANK,
+    JudgeEvaluator,
+    JudgeOptions,
+    verdict_schema,
+)
+from langchain_customeval.evaluators.judges.explaining import (
+    probability_of,
+    verdict_question,
+    with_reason,
+)
 from langchain_customeval.evaluators.judges.judge import Question
 from langchain_customeval.evaluators.judges.material import Material
 from langchain_customeval.evaluators.judges.parsing.scale import Range
-from langchain_customeval.evaluators.judges.parsing.verdicts import Verdict, read_verdict
+from langchain_customeval.evaluators.judges.parsing.verdicts import read_verdict
 from langchain_customeval.evaluators.judges.prompt import JudgePrompt, instructions
+from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 
 _SCALE = Range(0, 100)
@@ -26,9 +38,8 @@ class RelevanceEvaluator(JudgeEvaluator):
     Args:
         llm: The judge: a LangChain model, a model's name, or a function that makes a model. None
             uses the default model. See `RubricEvaluator`.
-        **options: `timeout`, `cache`, `price`, `requests_per_second`, `structured` and `max_chars`,
-            as in `RubricEvaluator`; and `key`, `input_key`, `prediction_key`, `reference_key` and
-            `context_key`, as in `Evaluator`.
+        **options: `explain`, `timeout`, `cache`, `price`, `requests_per_second`, `structured` and
+            `max_chars`, as in `RubricEvaluator`; and those that every `Evaluator` takes.
 
     Example:
         >>> from langchain_core.language_models import FakeListChatModel
@@ -46,6 +57,11 @@ class RelevanceEvaluator(JudgeEvaluator):
         verdict_schema(_SCALE.schema),
     )
 
+    def __init__(self, llm: LLM = None, **options: Unpack[JudgeOptions]) -> None:
+        super().__init__(llm, **options)
+        if self.judge.explain != "always":
+            self.question = verdict_question("relevance", _SCALE)
+
     def _metrics(self) -> list[Metric]:
         criterion = "How relevant the response is to the input."
         [metric] = super()._metrics()
@@ -60,15 +76,16 @@ class RelevanceEvaluator(JudgeEvaluator):
         if not material.prediction.strip():
             return Score(key, 0.0, BLANK)
 
-        def read(reply: Reply) -> Verdict:
+        def read(reply: Reply) -> Score:
             graded = f"{material.input}\n{material.prediction}"
-            return read_verdict(reply.text, _SCALE, cut_off=reply.cut_off, graded=graded)
+            verdict = read_verdict(reply.text, _SCALE, cut_off=reply.cut_off, graded=graded)
+            details = {"raw_score": verdict.value, **probability_of(verdict.value, reply)}
+            return Score(key, _SCALE.to_unit(verdict.value), verdict.reasoning, details=details)
 
         answer = await self.judge.ask(
             self.question, texts, read, images=material.images, draw=(case.repeat, 0)
         )
-        if (verdict := answer.value) is None:
-            return answer.unscored(key)
-        details = {"raw_score": verdict.value}
-        number = _SCALE.to_unit(verdict.value)
-        return Score(key, number, verdict.reasoning, details=details, calls=answer.calls)
+        score = replace(answer.value, calls=answer.calls) if answer.value else answer.unscored(key)
+        if self.question.is_verdict_alone:
+            return await with_reason(score, self.judge, self.question, texts, material.images)
+        return score

@@ -1,5 +1,6 @@
 """Any number of criteria, graded in one request."""
 
+import asyncio
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +24,11 @@ from langchain_customeval.evaluators.judges.criteria import (
     Criterion,
     Parts,
     read_criteria,
+)
+from langchain_customeval.evaluators.judges.explaining import (
+    probability_of,
+    verdict_question,
+    with_reason,
 )
 from langchain_customeval.evaluators.judges.judge import Question, ask_all
 from langchain_customeval.evaluators.judges.material import Material
@@ -75,7 +81,7 @@ class RubricEvaluator(JudgeEvaluator):
     judge's own verdict is the result's `raw_score`. A reply without a valid verdict leaves the row
     unscored.
 
-    Every judge takes `llm` and the options from `timeout` on, which are described here.
+    Every judge takes `llm` and the options from `explain` on, which are described here.
 
     Args:
         criteria: Names of ready criteria, `{name: description}` or `Criterion` objects, alone or in
@@ -95,6 +101,10 @@ class RubricEvaluator(JudgeEvaluator):
         samples: How often to ask. The score is the mean, and the result has its `spread`.
         weighted: Whether to weight the scores by their probabilities, where the model gives
             logprobs.
+        explain: "always" has the judge reason before its verdict. "never" asks for the verdict
+            alone, which is faster and cheaper, and gives its `probability` where the model has
+            logprobs. "failures" gives the same scores, and then asks for the reason of each that
+            is on the bad half of the scale.
         timeout: Seconds for one attempt, not counting time in the queue. 120 by default.
         cache: Where replies are cached, such as `SQLiteCache()`. By default only `evaluate` caches
             them, and False turns that off.
@@ -196,6 +206,16 @@ class RubricEvaluator(JudgeEvaluator):
         return self._questions[asked]
 
     def _build_question(self, asked: tuple[Criterion, ...]) -> Question:
+        if self.judge.explain != "always":
+            question = verdict_question(
+                self._prompt_file,
+                self.scale,
+                [criterion.name for criterion in asked] if len(self.criteria) > 1 else [],
+                self.template,
+                criteria=_listed(asked),
+                examples=self._examples,
+            )
+            return replace(question, logprobs=self.weighted)
         lines = []
         shapes = []
         schemas = {}
@@ -252,13 +272,12 @@ class RubricEvaluator(JudgeEvaluator):
         if not asked:
             return list(scores.values())
         if self.template and "{criteria}" in self.template:
-            texts["criteria"] = "\n".join(
-                f"- {criterion.name}: {criterion.description}" for criterion in asked
-            )
+            texts["criteria"] = _listed(asked)
         read = partial(self._read_reply, asked, material, "\n".join(filter(None, texts.values())))
+        question = self._question(asked)
         answer = await ask_all(
             self.judge.ask(
-                self._question(asked),
+                question,
                 texts,
                 read,
                 images=material.images,
@@ -270,7 +289,22 @@ class RubricEvaluator(JudgeEvaluator):
         for criterion in asked:
             samples = [sample[criterion.name] for sample in answer.value or ()]
             judged.append(_merge(samples) if samples else answer.unscored(criterion.name))
-        return [*scores.values(), *with_shared_calls(judged, answer.calls)]
+        judged = with_shared_calls(judged, answer.calls)
+        if question.is_verdict_alone:
+            explain = partial(
+                with_reason,
+                judge=self.judge,
+                question=question,
+                texts=texts,
+                images=material.images,
+            )
+            judged = await asyncio.gather(
+                *(
+                    explain(score, higher_is_better=criterion.higher_is_better)
+                    for score, criterion in zip(judged, asked, strict=True)
+                )
+            )
+        return [*scores.values(), *judged]
 
     def _if_blank(self, criterion: Criterion, texts: Mapping[str, Any]) -> Score | None:
         """A blank response has no merit and does no harm. Other criteria need the judge."""
@@ -312,15 +346,21 @@ class RubricEvaluator(JudgeEvaluator):
         """`is_named` says that the reply gives the verdict under the criterion's name."""
         number = self.scale.to_unit(verdict.value)
         score = Score(name, number, verdict.reasoning, details={"raw_score": verdict.value})
+        place = name if is_named else None
+        if self.question.is_verdict_alone:
+            score.details |= probability_of(verdict.value, reply, place)
         if isinstance(self.scale, Labels):
             score.label = verdict.value
         elif self.weighted:
-            place = name if is_named else None
             mean = weighted_score(reply.logprobs, place, verdict.value, self.scale)
             score.details["weighted"] = mean is not None
             if mean is not None:
                 score.score = round(self.scale.to_unit(mean), 12)
         return score
+
+
+def _listed(criteria: Sequence[Criterion]) -> str:
+    return "\n".join(f"- {criterion.name}: {criterion.description}" for criterion in criteria)
 
 
 def _fitted_to_template(criteria: list[Criterion], template: str) -> list[Criterion]:

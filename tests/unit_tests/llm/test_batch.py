@@ -252,3 +252,12 @@ def test_a_request_that_timed_out_is_sent_again_and_uploads_are_deleted(server):
     deleted = [request.path for request in server.requests if request.method == "DELETE"]
     uploaded = [batch["body"]["input_file_id"] for batch in server.batches]
     assert [path.rpartition("/")[2] for path in deleted] == uploaded
+
+
+def test_the_reasons_of_failing_rows_come_in_a_second_batch(server):
+    judge = RelevanceEvaluator(PROVIDERS["openai"].build(server.url), explain="failures")
+    experiment = evaluate(None, ROWS, [judge], batch=True)
+    scores = [row.score("scored_relevance") for row in experiment.rows()]
+    failing = [score.score < 0.5 for score in scores]
+    assert [bool(score.reasoning) for score in scores] == failing
+    assert [len(batch["requests"]) for batch in server.batches] == [12, sum(failing)]

@@ -19,7 +19,7 @@ def weighted_score(
     whole token of the reply, or the logprobs show too little of what the model weighed.
     """
     tokens = logprobs or []
-    position = _verdict_position("".join(token["token"] for token in tokens), name, verdict)
+    position = verdict_position("".join(token["token"] for token in tokens), name, f"{verdict:g}")
     if position is None:
         return None
     end = 0
@@ -31,11 +31,14 @@ def weighted_score(
     return None
 
 
-def _verdict_position(text: str, name: str | None, verdict: float) -> int | None:
+def verdict_position(text: str, name: str | None, verdict: str) -> int | None:
+    """Where a reply gives its verdict, or that on the criterion of this name."""
     if name is not None:
-        match = re.search(rf'(?s)"{re.escape(name)}"\s*:.*?(?<!\\)"score"\s*:\s*"?', text)
+        inside = r'(?:\{.*?(?<!\\)"score"\s*:\s*)?'
+        match = re.search(rf'(?s)"{re.escape(name)}"\s*:\s*+{inside}"?', text)
         return match.end() if match else None
-    starts = [match.start() for match in re.finditer(rf"(?<![\d./]){verdict:g}(?!\.?\d)", text)]
+    written = re.finditer(rf"(?<![\d./]){re.escape(verdict)}(?!\.?\d)", text)
+    starts = [match.start() for match in written]
     for start in reversed(starts):
         if re.search(r"(?i)score\W{1,4}$", text[max(0, start - 10) : start]):
             return start
