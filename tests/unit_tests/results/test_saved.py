@@ -33,7 +33,7 @@ def saved():
 def test_a_saved_experiment_reads_back_whole(saved):
     loaded = ce.load_experiment("evals/base.jsonl")
     assert list(loaded.rows()) == list(saved.rows())
-    assert loaded.overview() == saved.overview()
+    assert loaded._overview() == saved._overview()
     assert loaded.labels("contains") == saved.labels("contains")
     loaded.save("again.jsonl")
     assert Path("again.jsonl").read_bytes() == Path("evals/base.jsonl").read_bytes()

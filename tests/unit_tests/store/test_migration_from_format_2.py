@@ -72,5 +72,5 @@ def test_the_causes_that_a_judge_names_are_kept():
 def test_an_overview_that_format_2_kept_is_made_again():
     [(revision,)] = query("SELECT revision FROM projects")
     query("UPDATE projects SET digest = ?", json.dumps([revision, {"name": "old"}]).encode())
-    overview = ce.load_experiment("old").overview()
+    overview = ce.load_experiment("old")._overview()
     assert (overview["rows"], overview["crashed"]) == (4, 1)
