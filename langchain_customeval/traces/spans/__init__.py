@@ -1,0 +1,1 @@
+"""OpenTelemetry's spans as steps, heard in this process or read from OTLP JSON."""
