@@ -7,9 +7,11 @@ ledger is closed for orders with odd numbers.
 import base64
 import json
 import re
+from types import SimpleNamespace
 
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -53,10 +55,10 @@ def answer(request):
         text = PAID if "Paid." in json.dumps(sent[asked:]) else FAILED
     calls = [(f"{name}_{len(sent)}", name, json.dumps(arguments)) for name, arguments in calls]
     tokens = (100, 20) if calls else (150, 12)
-    return (_completion if "messages" in body else _response)(text, calls, *tokens)
+    return (completion if "messages" in body else response)(text, calls, *tokens)
 
 
-def _completion(text, calls, sent, received):
+def completion(text, calls, sent, received):
     message = {"role": "assistant", "content": text}
     if calls:
         message["tool_calls"] = [
@@ -69,7 +71,7 @@ def _completion(text, calls, sent, received):
     return {**head, "choices": [choice], "usage": usage}
 
 
-def _response(text, calls, sent, received):
+def response(text, calls, sent, received):
     output = [
         {"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}
         for call_id, name, arguments in calls
@@ -140,7 +142,7 @@ def on_pydantic_ai(url, provider, **options):
     return app
 
 
-def on_openai_agents(url, *, chat=False, content=True):
+def openai_agent(url, *, chat=False):
     """Instrument the SDK first, which also takes the place of its own upload of traces."""
     import agents
     from openai import AsyncOpenAI
@@ -148,7 +150,13 @@ def on_openai_agents(url, *, chat=False, content=True):
     kind = agents.OpenAIChatCompletionsModel if chat else agents.OpenAIResponsesModel
     model = kind(MODEL, AsyncOpenAI(base_url=url, api_key="unused"))
     tools = [agents.function_tool(look_up), agents.function_tool(refund)]
-    agent = agents.Agent("shop", instructions=INSTRUCTIONS, model=model, tools=tools)
+    return agents.Agent("shop", instructions=INSTRUCTIONS, model=model, tools=tools)
+
+
+def on_openai_agents(url, *, chat=False, content=True):
+    import agents
+
+    agent = openai_agent(url, chat=chat)
     config = agents.RunConfig(trace_include_sensitive_data=content)
 
     async def app(inputs):
@@ -177,3 +185,45 @@ def as_otlp(spans, *, hex_ids=True):
 def spans_in(request):
     scopes = [scope for resource in request["resourceSpans"] for scope in resource["scopeSpans"]]
     return [span for scope in scopes for span in scope["spans"]]
+
+
+def read_spans(path):
+    return spans_in(json.loads(path.read_text()))
+
+
+class Collector:
+    """A logger provider whose OTLP exporter sends to an `Endpoint`, and what arrived there."""
+
+    def __init__(self, server):
+        from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
+        from opentelemetry.sdk.logs import LoggerProvider
+        from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
+
+        self._server = server
+        exporter = OTLPLogExporter(endpoint=f"{server.url}/v1/logs")
+        self.provider = LoggerProvider(shutdown_on_exit=False)
+        self.provider.add_log_record_processor(BatchLogRecordProcessor(exporter))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.provider.shutdown()
+
+    def records(self):
+        sent = [one.raw for one in self._server.requests if one.path == "/v1/logs"]
+        return [
+            SimpleNamespace(
+                event=record.event_name,
+                trace_id=record.trace_id.hex(),
+                span_id=record.span_id.hex(),
+                attributes={
+                    one.key: getattr(one.value, one.value.WhichOneof("value"))
+                    for one in record.attributes
+                },
+            )
+            for request in map(ExportLogsServiceRequest.FromString, sent)
+            for resource in request.resource_logs
+            for scope in resource.scope_logs
+            for record in scope.log_records
+        ]
