@@ -29,6 +29,7 @@ from .datasets.dataset import Dataset as Dataset
 from .datasets.dataset import Example as Example
 from .datasets.load import load_dataset as load_dataset
 from .datasets.names import Columns as Columns
+from .datasets.spans import load_spans as load_spans
 from .evaluators.agents.approval import ApprovalEvaluator as ApprovalEvaluator
 from .evaluators.agents.dialogue import ConversationEvaluator as ConversationEvaluator
 from .evaluators.agents.dialogue import TrajectoryEvaluator as TrajectoryEvaluator
@@ -106,6 +107,7 @@ from .results.experiment import Experiment as Experiment
 from .results.experiment import Selection as Selection
 from .results.load import list_experiments as list_experiments
 from .results.load import load_experiment as load_experiment
+from .results.otel_scores import send_scores as send_scores
 from .results.repeats import Flaky as Flaky
 from .results.summary import EarlyStop as EarlyStop
 from .results.summary import Gate as Gate

@@ -195,9 +195,9 @@ class Collector:
     """A logger provider whose OTLP exporter sends to an `Endpoint`, and what arrived there."""
 
     def __init__(self, server):
-        from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
-        from opentelemetry.sdk.logs import LoggerProvider
-        from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
+        from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
+        from opentelemetry.sdk._logs import LoggerProvider
+        from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
 
         self._server = server
         exporter = OTLPLogExporter(endpoint=f"{server.url}/v1/logs")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.core.case import Case
 from langchain_customeval.failures import ErrorKind, EvaluationError, error_line
+from langchain_customeval.traces.proof import HOW_TO_HEAR_SPANS
 
 _NAMES = ("prediction", "input", "reference", "context", "case", "trace")
 
@@ -82,5 +83,6 @@ def no_trace(evaluator: str) -> EvaluationError:
     return EvaluationError(
         ErrorKind.NO_EVIDENCE,
         f"{evaluator} needs the application's steps, and none were seen. Use LangChain's models "
-        "and tools, @traceable or a wrapped SDK client, or return the messages.",
+        "and tools, @traceable or a wrapped SDK client, or return the messages. "
+        + HOW_TO_HEAR_SPANS,
     )

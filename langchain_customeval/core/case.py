@@ -12,7 +12,7 @@ from langchain_customeval._support.codec import dumps
 from langchain_customeval._support.copying import private_copy
 from langchain_customeval._support.records import as_record
 from langchain_customeval._support.secrets import MASK
-from langchain_customeval._support.values import first_opaque
+from langchain_customeval._support.values import Opaque, first_opaque
 from langchain_customeval.core.context import (
     as_passages,
     context_in_data,
@@ -65,7 +65,14 @@ from langchain_customeval.traces.evidence import (
     trace_of,
     with_returned_trace,
 )
-from langchain_customeval.traces.proof import PAUSED, check_whole, is_paused, masked
+from langchain_customeval.traces.proof import (
+    NOT_RECORDED,
+    PAUSED,
+    check_whole,
+    is_paused,
+    masked,
+    not_recorded,
+)
 from langchain_customeval.traces.runs import (
     RunFields,
     merged_runs,
@@ -248,6 +255,8 @@ class Case:
         """The output without thinking; of messages, the last one added. None for no answer."""
         if isinstance(self.output, str):
             answer: Any = without_thinking(self.output)
+        elif isinstance(self.output, Opaque) and self.output == NOT_RECORDED:
+            raise not_recorded()
         elif (messages := as_messages(self.output)) is None:
             answer = self.output
         else:
@@ -435,6 +444,8 @@ class Case:
         if isinstance(value, Case):
             value = [value.outputs, value.expected, value.given_context, value.metadata]
         if (lost := first_opaque(value)) is not None:
+            if lost == NOT_RECORDED:
+                raise not_recorded()
             raise unknown_shape(f"the output's {lost.type_name}, which could not be stored")
         if (self._outputs_masked or self._data_masked) and MASK.encode() in dumps(value):
             raise masked()

@@ -11,7 +11,7 @@ from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.messages.usage import AppUsage, Tokens
 from langchain_customeval.traces.evidence import with_returned_trace
-from langchain_customeval.traces.proof import PAUSED, is_paused
+from langchain_customeval.traces.proof import PAUSED, is_paused, may_lack_a_model
 from langchain_customeval.traces.trace import Trace
 
 RECORD_FIELDS = (
@@ -28,6 +28,7 @@ RECORD_FIELDS = (
     "data_masked",
 )
 """The fields that are stored together, as one record."""
+_NOTHING_TO_SHOW = (ErrorKind.NO_OUTPUT, ErrorKind.MISSING_FIELD, ErrorKind.NO_EVIDENCE)
 NOT_EVALUATED = Failure(ErrorKind.NOT_EVALUATED, "No evaluator gave this row a result.")
 
 
@@ -158,7 +159,7 @@ class Row:
         if (trace := self.trace) is None:
             return
         self.app_usage = trace.usage()
-        if self.app_usage and "model" in trace.omitted:
+        if self.app_usage and may_lack_a_model(trace, self.app_usage):
             self.app_usage.unreported += 1
             self.app_usage.requests += 1
         self.usage = trace.tokens_by_model() or None
@@ -188,6 +189,6 @@ class Row:
             try:
                 texts[name] = getattr(case, name)
             except EvaluationError as error:
-                is_there = error.kind not in (ErrorKind.NO_OUTPUT, ErrorKind.MISSING_FIELD)
+                is_there = error.kind not in _NOTHING_TO_SHOW
                 texts[name] = display_text(records[name]) if is_there and name in records else None
         return texts

@@ -64,7 +64,8 @@ def load_spans(path: Paths, *, join: bool | str = False) -> Dataset:
         >>> attributes = [{"key": k, "value": {"stringValue": v}} for k, v in facts.items()]
         >>> span = {"traceId": "ab" * 16, "spanId": "cd" * 8, "startTimeUnixNano": "1"}
         >>> scope = {"spans": [{**span, "attributes": attributes}]}
-        >>> size = Path("a.json").write_text(json.dumps({"resourceSpans": [{"scopeSpans": [scope]}]}))
+        >>> request = {"resourceSpans": [{"scopeSpans": [scope]}]}
+        >>> size = Path("a.json").write_text(json.dumps(request))
         >>> [(example.input, example.prediction) for example in load_spans("a.json")]
         [('Hi', 'Yo')]
     """
@@ -87,7 +88,7 @@ def load_spans(path: Paths, *, join: bool | str = False) -> Dataset:
         examples = [_example(key, turn) for key, turn in turns]
     columns = Columns(("turns" if join else "input",), prediction="prediction", id="id")
     name = Path(paths[0].name.removesuffix(".gz")).stem
-    return Dataset(name, examples, columns, skipped=count - len(turns), is_traffic=True)
+    return Dataset(name, examples, columns, skipped=count - len(turns))  # TRAFFIC
 
 
 def _listed(path: Any) -> list[Any]:

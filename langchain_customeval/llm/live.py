@@ -16,6 +16,7 @@ from langchain_customeval.llm.model import Model
 from langchain_customeval.llm.pace import SERVER_ATTEMPTS, pace_of, send_with_retries
 from langchain_customeval.llm.request import Answered, Request, read_output
 from langchain_customeval.llm.scope import current_scope
+from langchain_customeval.traces.callbacks import listener
 from langchain_customeval.traces.reported import JUDGE_MARK
 
 T = TypeVar("T")
@@ -63,6 +64,7 @@ class LiveTransport:
 
     async def _invoke(self, request: Request) -> Any:
         config: RunnableConfig = {"metadata": {JUDGE_MARK: True}}
+        token = listener.set(None)  # The spans of a judge inside the application are no steps.
         try:
             llm = self._prepared_for(request)
             async with line_at(self._model.endpoint).turn(self._timeout):
@@ -73,6 +75,8 @@ class LiveTransport:
             raise
         except Exception as error:
             raise classify(error) from None
+        finally:
+            listener.reset(token)
 
     def _prepared_for(self, request: Request) -> Runnable[Any, Any]:
         loop = asyncio.get_running_loop() if self._model.uses_openai else None

@@ -25,7 +25,7 @@ class LoggerProviderLike(Protocol):
 
     def get_logger(self, name: str, /) -> Any: ...
 
-    def force_flush(self) -> Any: ...
+    def force_flush(self, timeout_millis: int = ..., /) -> Any: ...
 
 
 def send_scores(
@@ -53,7 +53,7 @@ def send_scores(
         TimeoutError: If the provider does not flush in its time.
 
     Example:
-        >>> from opentelemetry.sdk.logs import LoggerProvider
+        >>> from opentelemetry.sdk._logs import LoggerProvider
         >>> from langchain_customeval import evaluate, is_empty
         >>> send_scores(evaluate(None, [{"prediction": "Hi"}], [is_empty]), LoggerProvider())
         1
@@ -71,17 +71,22 @@ def send_scores(
             "customeval.repeat": row.repeat,
         }
         span = row.recording.span if row.recording else None
-        own = strict_redactor(redactor, row.inputs, row.outputs)
+        own = knowing(redactor, row.inputs, row.outputs)
         sent += sender.send(map(row.score, keys), span, about, own)
         if sent - flushed >= _RECORDS_A_FLUSH:
-            sender.flush()
+            _flush(sender)
             flushed = sent
-    sender.flush()
+    _flush(sender)
     return sent
 
 
-def strict_redactor(redactor: Redactor, *records: Any) -> Redactor:
-    """One that has met the secrets in a row's input and answer, which the store keeps whole."""
+def _flush(sender: "ScoreSender") -> None:
+    if not sender.flush():
+        raise TimeoutError("The logger provider did not export its records in time.")
+
+
+def knowing(redactor: Redactor, *records: Any) -> Redactor:
+    """A copy that has met the secrets in a row's input and answer, which the store keeps whole."""
     own = redactor.for_row()
     if own.may_mask(data := dumps(records)):
         own.json(loads(data))
@@ -129,9 +134,10 @@ class ScoreSender:
             )
         return len(results)
 
-    def flush(self) -> None:
-        if self._provider.force_flush() is False:
-            raise TimeoutError("The logger provider did not export its records in time.")
+    def flush(self, seconds: float | None = None) -> bool:
+        """False if the time ran out, which by default is the SDK's 30 seconds."""
+        limit = () if seconds is None else (int(seconds * 1000),)
+        return self._provider.force_flush(*limit) is not False
 
     def _context_of(self, span: str | None) -> Any:
         """Never an empty one, for which the SDK would take the caller's own span."""

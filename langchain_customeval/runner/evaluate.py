@@ -30,6 +30,7 @@ from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.runner.run import Run, budget_of
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
+from langchain_customeval.traces.spans.providers import TracerProviderLike
 from langchain_customeval.traces.storing import DEFAULT_TRACE_BYTES
 
 
@@ -78,6 +79,7 @@ def evaluate(
     cluster: str | None = None,
     progress: bool | None = None,
     trace: Client | bool = False,
+    tracer_provider: TracerProviderLike | None = None,
     client: Client | None = None,
     executor: Literal["local", "ray"] = "local",
     workers: int | None = None,
@@ -130,6 +132,8 @@ def evaluate(
         progress: Whether to show a progress bar. By default, where standard error is a terminal.
         trace: A LangSmith client to trace to, or True for the default one. Without it the steps are
             only recorded in the store, whatever the environment says.
+        tracer_provider: An OpenTelemetry `TracerProvider` whose spans are the application's steps.
+            The global one, if there is one, is heard without it.
         client: The LangSmith client that has the data set, where `data` is its name.
         executor: "local", or "ray" to spread the rows over Ray nodes.
         workers: How many Ray workers. By default, one for each CPU of the Ray nodes.

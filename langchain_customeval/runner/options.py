@@ -16,6 +16,7 @@ from langchain_customeval.results.load import Source
 from langchain_customeval.results.slices import By
 from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.store.database import Folder
+from langchain_customeval.traces.spans.providers import TracerProviderLike
 
 DEFAULT_EVALUATOR_TIMEOUT = 600.0
 
@@ -55,6 +56,7 @@ class SharedOptions(TypedDict, total=False):
     cluster: str | None
     progress: bool | None
     trace: Client | bool
+    tracer_provider: TracerProviderLike | None
     client: Client | None
     executor: Literal["local", "ray"]
     workers: int | None
@@ -101,6 +103,12 @@ def _check_values(options: Mapping[str, Any]) -> None:
             raise InputError(f"{name} must be 0 or more, not {options[name]}.")
     if not isinstance(options["metadata"] or {}, Mapping):
         raise InputError("metadata must be a dict, such as {'prompt': 'v2'}.")
+    provider = options["tracer_provider"]
+    if provider is not None and not hasattr(provider, "add_span_processor"):
+        raise InputError(
+            f"tracer_provider must be the SDK's TracerProvider, not {type(provider).__name__}. "
+            "Leave it out for the global one."
+        )
     if options["executor"] not in ("local", "ray"):
         raise InputError(f"executor must be 'local' or 'ray', not {options['executor']!r}.")
 

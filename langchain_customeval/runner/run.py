@@ -43,6 +43,7 @@ from langchain_customeval.store.cache import SQLiteCache
 from langchain_customeval.store.database import NotFoundError
 from langchain_customeval.store.projects import Project, RunPlan, Sampling, State
 from langchain_customeval.store.store import Store
+from langchain_customeval.traces.spans.providers import NamedProvider
 
 _logger = logging.getLogger("langchain_customeval")
 
@@ -178,6 +179,8 @@ class Run:
         runner = Runner(
             self.app, self.plan.evaluators, options["evaluator_timeout"], setup=self.setup
         )
+        if provider := options["tracer_provider"]:
+            runner.tracer_provider = NamedProvider(provider)
         runner.has_repeats = self.plan.repeats > 1
         runner.has_used_resources = self.app is None and self.plan.outputs_rest_on_resources
         for model in self._batch_models:

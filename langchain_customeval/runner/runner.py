@@ -25,6 +25,7 @@ from langchain_customeval.runner.late_steps import StraysByRow, WorkLeftBehind
 from langchain_customeval.runner.row_context import RowContext, row_context
 from langchain_customeval.runner.setup import Setup, clean_up
 from langchain_customeval.traces.callbacks import Recorder, hearing_traceables
+from langchain_customeval.traces.spans.providers import NamedProvider, hear_global_spans, hear_spans
 from langchain_customeval.traces.strays import StrayWatch
 
 _UNGUARDED = nullcontext()
@@ -63,6 +64,7 @@ class Runner:
         trace_to: A LangSmith client and a project's name, where the run is to be traced.
         has_used_resources: Whether the application, here or in the run that is graded again, has.
         blocked_loop: The caller's event loop, where it stands still until the run ends.
+        tracer_provider: One whose spans are heard, as those of the global one are.
     """
 
     app: Application | None
@@ -74,6 +76,8 @@ class Runner:
     has_used_resources: bool = False
     has_repeats: bool = False
     blocked_loop: BlockedLoop | None = None
+    tracer_provider: NamedProvider | None = None
+    _has_global_provider: bool = False
     _watch: StrayWatch | None = None
     _left_behind: WorkLeftBehind | None = None
 
@@ -103,6 +107,10 @@ class Runner:
         """Work through `jobs`, holding no more of them than are in flight."""
         if self.app and self.evaluators.reads_trace and self._left_behind is None:
             self._left_behind = WorkLeftBehind()
+        if self.app:
+            self._has_global_provider = hear_global_spans()
+            if self.tracer_provider:
+                hear_spans(self.tracer_provider.provider)
         with tracing_to(None), hearing_traceables():
             await run_workers(partial(self._work, jobs, concurrency, deliver), concurrency)
 
@@ -183,6 +191,8 @@ class Runner:
         assert watch is not None
         if self._left_behind:
             self._left_behind.follow(context)
+            if not self._has_global_provider:  # An earlier row, or this one's set-up, may set it.
+                self._has_global_provider = hear_global_spans()
         recorder = Recorder(watch, row.number, is_private=self.trace_to is None)
         watch.begin(row.number)
         try:

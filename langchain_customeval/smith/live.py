@@ -9,6 +9,7 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextvars import Context
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -23,16 +24,19 @@ from langsmith.schemas import Run
 from langchain_customeval._support.compat.langchain import is_muted
 from langchain_customeval._support.compat.langsmith import is_sampled
 from langchain_customeval._support.loops import start
+from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
+from langchain_customeval.core.feedback import from_feedback
 from langchain_customeval.core.masking import Masking
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.failures import Failure, InputError
+from langchain_customeval.results.otel_scores import LoggerProviderLike, ScoreSender, knowing
 from langchain_customeval.smith.client import local_store
 from langchain_customeval.smith.live_runs import Ending, ending_of, run_to_grade, runs_to_upload
 from langchain_customeval.smith.retrying import with_retries
-from langchain_customeval.smith.sending import grade_run, post_runs, send
+from langchain_customeval.smith.sending import feedback_fields, grade_run, post_runs, send
 from langchain_customeval.traces.run_capture import RunCapture
 from langchain_customeval.traces.runs import runs_in
 
@@ -162,12 +166,15 @@ class LiveScorer:
         on_result: A function that is called, on a background thread, with each run and its results.
         extend_trace_retention: Whether the feedback makes LangSmith keep the scored traces longer,
             which it bills.
+        logger_provider: An OpenTelemetry `LoggerProvider`, or True for the global one. The scores
+            also go there, as in `send_scores`, tied to the span that the call was made in.
 
     Attributes:
         counts: How many sampled calls were `scored`, `dropped` and `failed` so far.
 
     Raises:
-        InputError: If `sample`, `max_queue` or `concurrency` is out of range.
+        InputError: If `sample`, `max_queue` or `concurrency` is out of range, or there is no such
+            logger provider.
 
     Example:
         >>> from langchain_core.runnables import RunnableLambda
@@ -192,6 +199,7 @@ class LiveScorer:
         concurrency: int = 8,
         on_result: Callable[[Run, list[EvaluationResult]], object] | None = None,
         extend_trace_retention: bool = False,
+        logger_provider: LoggerProviderLike | bool = False,
     ) -> None:
         if not 0 <= sample <= 1 or max_queue < 1 or concurrency < 1:
             raise InputError("sample must be from 0 to 1, and max_queue and concurrency 1 or more.")
@@ -201,6 +209,9 @@ class LiveScorer:
         self._project = project_name
         self._on_result = on_result
         self._extend_trace_retention = extend_trace_retention
+        self._sender = None
+        if logger_provider:
+            self._sender = ScoreSender(None if logger_provider is True else logger_provider)
         self._sample = sample
         self._random = random.Random()
         self._max_queue = max_queue
@@ -226,7 +237,8 @@ class LiveScorer:
     def _capture(self, config: RunnableConfig) -> RunCapture | None:
         if self._random.random() >= self._sample:
             return None
-        return RunCapture(config, self._on_end)
+        span = self._sender.current_span() if self._sender else None
+        return RunCapture(config, partial(self._on_end, span))
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until the queue is empty and the feedback is sent.
@@ -241,9 +253,11 @@ class LiveScorer:
             emptied = self._queue_changed.wait_for(lambda: not self._pending, timeout)
         for client in {client for client, _ in list(self._project_ids)}:
             client.flush(timeout)
-        return emptied
+        return (self._sender is None or self._sender.flush(timeout)) and emptied
 
-    def _on_end(self, call: RunCapture, outputs: Any, error: BaseException | None) -> None:
+    def _on_end(
+        self, span: str | None, call: RunCapture, outputs: Any, error: BaseException | None
+    ) -> None:
         # A stream that its reader left, or a cancelled call, says nothing about the application.
         if call.run is None or not isinstance(error, Exception | None):
             return
@@ -254,12 +268,14 @@ class LiveScorer:
                 return
             self._pending += 1
         # In an empty context, or the judges' runs would join the call's own trace.
-        Context().run(start, self._score(call.run, ending, call.tracer))
+        Context().run(start, self._score(call.run, ending, call.tracer, span))
 
-    async def _score(self, live: Run, ending: Ending, tracer: LangChainTracer | None) -> None:
+    async def _score(
+        self, live: Run, ending: Ending, tracer: LangChainTracer | None, span: str | None
+    ) -> None:
         try:
             async with self._slots:
-                await self._grade_and_send(live, ending, tracer)
+                await self._grade_and_send(live, ending, tracer, span)
             self.counts.scored += 1
         except Exception as error:
             self._count_failure(error)
@@ -269,13 +285,13 @@ class LiveScorer:
                 self._queue_changed.notify_all()
 
     async def _grade_and_send(
-        self, live: Run, ending: Ending, tracer: LangChainTracer | None
+        self, live: Run, ending: Ending, tracer: LangChainTracer | None, span: str | None
     ) -> None:
         destination = destination_of(live, tracer, self._client, self._project)
-        if destination is None and self._on_result is None:
+        if destination is None and self._on_result is None and self._sender is None:
             raise InputError(
-                f"The call was not traced. Turn tracing on, or pass {argument('client')} or "
-                f"on_result=."
+                f"The call was not traced. Turn tracing on, or pass {argument('client')}, "
+                f"on_result= or logger_provider=."
             )
         client = destination.client if destination else None
         other_client = destination.other_client if destination else None
@@ -284,6 +300,8 @@ class LiveScorer:
         results = await grade_run(self.evaluators, run, None, client, masking)
         if self._on_result:
             await in_thread(self._on_result, run, results)
+        if self._sender:
+            await in_thread(_emit, self._sender, run, results, masking, span)
         if destination:
             await in_thread(self._deliver, run, results, destination, masking)
 
@@ -317,6 +335,20 @@ class LiveScorer:
             project = with_retries(client.create_project, name, upsert=True)
             self._project_ids[client, name] = project.id
         return self._project_ids[client, name]
+
+
+def _emit(
+    sender: ScoreSender,
+    run: Run,
+    results: list[EvaluationResult],
+    masking: Masking,
+    span: str | None,
+) -> None:
+    """What the client's privacy settings keep from LangSmith is kept from the records too."""
+    entries = [masking.feedback(feedback_fields(result)) for result in results]
+    stored = [{**entry, "feedback_source": {"metadata": entry["source_info"]}} for entry in entries]
+    scores = [from_feedback(entry)[0][1] for entry in stored]
+    sender.send(scores, span, {}, knowing(Redactor(), run.inputs, run.outputs))
 
 
 def _flush_all() -> None:

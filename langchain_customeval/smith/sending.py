@@ -46,18 +46,21 @@ def send(
 ) -> None:
     """`address` has the `run_id`, `session_id` and `start_time` by which a server finds a run."""
     for result in results:
-        fields = {
-            "key": result.key,
-            "score": result.score,
-            "value": result.value,
-            "comment": result.comment,
-            "source_info": loads(dumps(result.evaluator_info)),
-            "source_run_id": result.source_run_id,
-            "feedback_source_type": FeedbackSourceType.MODEL,
-            "extra": result.extra,
-            "error": bool(result.extra),
-        }
-        post_feedback(client, **masking.feedback(fields), **address)
+        post_feedback(client, **masking.feedback(feedback_fields(result)), **address)
+
+
+def feedback_fields(result: EvaluationResult) -> Json:
+    return {
+        "key": result.key,
+        "score": result.score,
+        "value": result.value,
+        "comment": result.comment,
+        "source_info": loads(dumps(result.evaluator_info)),
+        "source_run_id": result.source_run_id,
+        "feedback_source_type": FeedbackSourceType.MODEL,
+        "extra": result.extra,
+        "error": bool(result.extra),
+    }
 
 
 def post_feedback(client: Client, **fields: Any) -> None:

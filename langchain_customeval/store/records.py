@@ -74,7 +74,9 @@ def to_tables(
             tables.app_usage.append((pk, *astuple(row.app_usage), dumps(row.usage)))
         record, notes = _record_and_notes(row, encode)
         stored = dumps(record), dumps(notes)
-        has_steps = recording and recording is not UNREAD and not recording.says_nothing
+        has_steps = (
+            recording and recording is not UNREAD and (recording.span or not recording.says_nothing)
+        )
         if has_steps or redactor.may_mask(b"".join(stored)):
             own = redactor.for_row()
             stored = _without_secrets(row, record, notes, own, readings)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, Token
 from functools import cache
-from typing import Any, Self
+from typing import Any, Protocol, Self
 from uuid import UUID, uuid4
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -45,7 +45,7 @@ from langchain_customeval.traces.reported import (
     take_tool_error,
 )
 from langchain_customeval.traces.runs import is_judge_run, report_of, runs_in
-from langchain_customeval.traces.strays import StrayWatch, note_stray, open_watches
+from langchain_customeval.traces.strays import Place, StrayWatch, note_stray, open_watches
 from langchain_customeval.traces.trace import KINDS, Kind, Step, Trace
 
 MAX_STEPS = 50_000
@@ -110,6 +110,12 @@ def _first_reply(response: LLMResult) -> Any:
     return getattr(choices[0], "message", choices[0].text) if choices else None
 
 
+class OtherSteps(Protocol):
+    """A row's steps from a further source, which may have some of the same ones."""
+
+    def trace(self, of_callbacks: Sequence[Reported]) -> Trace: ...
+
+
 class Recorder(_Listener):
     """Keeps the steps that start inside its block, without the cost of LangChain's tracers.
 
@@ -124,6 +130,7 @@ class Recorder(_Listener):
     client = None
     project_name = None
     has_cached_reply = False
+    spans: OtherSteps | None = None
 
     def __init__(
         self, watch: StrayWatch | None = None, row: int | None = None, *, is_private: bool = True
@@ -152,9 +159,22 @@ class Recorder(_Listener):
             token.var.reset(token)
         self._tokens = ()
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self._tokens)
+
+    @property
+    def places(self) -> list[Place]:
+        """Its row, unless it listens outside a run."""
+        return [] if self._watch is None or self._row is None else [(self._watch, self._row)]
+
+    def enclosing_id(self) -> str | None:
+        """The step that the caller is in."""
+        return self._parent_id(enclosing_run_id()) if self.reports else None
+
     def trace(self) -> Trace:
         """The steps, once the block has ended. One that is still running stays pending."""
-        if not self.reports:
+        if not (self.reports or self.spans):
             return Trace()
         reports = dict(self.reports)
         for run in self._traceables:
@@ -162,7 +182,8 @@ class Recorder(_Listener):
             ended = report_of({**vars(run), "inputs": started.step.inputs})
             ended.parent_id = started.parent_id
             reports[ended.step.id] = ended
-        trace = build_trace(reports.values())
+        steps = list(reports.values())
+        trace = self.spans.trace(steps) if self.spans else build_trace(steps)
         trace.omitted = KINDS if self._overflowed else frozenset()
         return trace
 
@@ -193,7 +214,7 @@ class Recorder(_Listener):
         return self.reports[step.id]
 
     def _stray(self, kind: Kind, name: str) -> None:
-        note_stray(kind, name, self._watch, self._row)
+        note_stray(kind, name, self.places)
 
     def _start(self, kind: Kind, name: str, inputs: Any, details: dict[str, Any]) -> None:
         if not self._tokens:

@@ -19,7 +19,7 @@ from langchain_customeval.messages.graphs import (
 from langchain_customeval.messages.reader import calls_of, read_messages, results_of
 from langchain_customeval.messages.text import as_document
 from langchain_customeval.traces.messages import steps_from_messages, take_result
-from langchain_customeval.traces.proof import gap
+from langchain_customeval.traces.proof import gap, not_recorded
 from langchain_customeval.traces.trace import WRAPPERS, Step, Trace
 
 
@@ -186,6 +186,8 @@ def retrieved_documents(trace: Trace | None) -> list[Any] | None:
     found: dict[Any, Any] = {}
     for step in outermost:
         if step.outputs is None:
+            if step.hidden and step.status == "done":
+                raise not_recorded()
             continue
         items = step.outputs if isinstance(step.outputs, list) else [step.outputs]
         for item in items:

@@ -13,6 +13,7 @@ from functools import lru_cache
 from langchain_core.messages import AIMessage
 
 from langchain_customeval._support.records import listed
+from langchain_customeval._support.values import Opaque
 from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
 from langchain_customeval.messages.reader import calls_of, check_all_read
 from langchain_customeval.messages.usage import AppUsage
@@ -24,6 +25,13 @@ PAUSED = Failure(
     ErrorKind.PAUSED,
     "The graph is waiting at an interrupt, and has not answered. Pass the graph itself as the "
     "application, with on_interrupt= and a decision for each of its questions.",
+)
+NOT_RECORDED = Opaque("content", "(not recorded)")
+"""Stands for an answer that was given, and that its source did not record."""
+HOW_TO_HEAR_SPANS = (
+    "For another framework, set an OpenTelemetry tracer provider or pass tracer_provider=, and "
+    "turn its spans on, as with pydantic-ai's Agent.instrument_all() or OpenInference's "
+    "OpenAIAgentsInstrumentor().instrument()."
 )
 _CALL_KINDS: frozenset[Kind] = frozenset({"model", "tool"})
 _MOST_NAMED = 3
@@ -57,6 +65,9 @@ def gap(
             "Some of the application's steps are missing, as the trace was cut or not stored. Run "
             "it again with a larger max_trace_bytes=."
         )
+    for lost in trace.gaps:
+        if lost.kind is None or lost.kind in kinds:
+            return _no_evidence(lost.cause)
     if is_paused(trace):
         return EvaluationError(PAUSED.kind, PAUSED.message)
     strays = [stray for stray in trace.strays if stray.kind in kinds]
@@ -90,7 +101,7 @@ def gap_in_usage(recorded: Trace | None, usage: AppUsage | None) -> EvaluationEr
     if found := gap(trace if usage is None else replace(trace, omitted=frozenset()), ["model"]):
         return found
     if usage is None:
-        return _no_evidence("No model call was seen to report tokens.")
+        return _no_evidence(f"No model call was seen to report tokens. {HOW_TO_HEAR_SPANS}")
     if usage.unreported:
         return _no_evidence(
             f"{usage.unreported} of {usage.requests} model calls reported no token usage. "
@@ -99,11 +110,25 @@ def gap_in_usage(recorded: Trace | None, usage: AppUsage | None) -> EvaluationEr
     return None
 
 
+def may_lack_a_model(trace: Trace, usage: AppUsage) -> bool:
+    """Whether a model call may be missing that the count does not show as unreported already."""
+    if "model" in trace.omitted:
+        return True
+    return not usage.unreported and any(lost.kind in (None, "model") for lost in trace.gaps)
+
+
 def no_loop() -> EvaluationError:
     return _no_evidence(
         "Nothing shows whether a tool was called: no tool, graph or model with tools was seen. "
         "Use LangChain's tools, @traceable or a wrapped SDK client. Or return the whole "
-        'conversation, or the calls as {"output": ..., "tool_calls": [...]}.'
+        'conversation, or the calls as {"output": ..., "tool_calls": [...]}. ' + HOW_TO_HEAR_SPANS
+    )
+
+
+def not_recorded() -> EvaluationError:
+    return _no_evidence(
+        "The spans do not have the text that this check reads. Have the instrumentation record "
+        "content, within the SDK's limits on attributes."
     )
 
 

@@ -7,6 +7,7 @@ a step may be the work of any row that was in flight, so each of those is told o
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from typing import Self
 
 from langchain_customeval.traces.trace import Kind, Stray
@@ -15,6 +16,8 @@ GRACE_SECONDS = 2.0
 """How long after a row's end its work is expected to go on."""
 _MOST_RECENT_ROWS = 50_000
 Counts = Counter[tuple[Kind, str]]
+Place = tuple["StrayWatch", int]
+"""A row, as its run's watch and its number."""
 
 _lock = threading.Lock()
 open_watches: list["StrayWatch"] = []
@@ -67,14 +70,14 @@ class StrayWatch:
             self._unclaimed = Counter()
         return late
 
-    def _note(self, step: tuple[Kind, str], owner: int | None) -> None:
+    def _note(self, step: tuple[Kind, str], owners: set[int]) -> None:
         for row, counts in self._in_flight.items():
             if counts is None:
                 counts = self._in_flight[row] = Counter()
             counts[step] += 1
-        if owner is not None:
+        for owner in owners - self._in_flight.keys():
             self._late.setdefault(owner, Counter())[step] += 1
-        elif not self._in_flight and self.last_end is not None:
+        if not (owners or self._in_flight) and self.last_end is not None:
             self._unclaimed[step] += 1
             while self._recent_rows:
                 row = self._recent_rows.pop()
@@ -82,13 +85,16 @@ class StrayWatch:
                     self._suspects.add(row)
 
 
-def note_stray(
-    kind: Kind, name: str, owners_watch: StrayWatch | None = None, owner: int | None = None
-) -> None:
-    """Tell every open run of a step. `owner` is the ended row whose context it has, if any."""
+def rows_in_flight() -> list[Place]:
+    with _lock:
+        return [(watch, row) for watch in open_watches for row in watch._in_flight]
+
+
+def note_stray(kind: Kind, name: str, owners: Sequence[Place] = ()) -> None:
+    """Tell every open run of a step. `owners` are further rows whose it may be, ended or not."""
     with _lock:
         for watch in open_watches:
-            watch._note((kind, name), owner if watch is owners_watch else None)
+            watch._note((kind, name), {row for its_watch, row in owners if its_watch is watch})
 
 
 def _as_strays(counts: Counts) -> tuple[Stray, ...]:

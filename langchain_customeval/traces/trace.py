@@ -45,6 +45,7 @@ class Step:
         status: "done"; "failed", with an `error`; "rejected" by a reviewer; or "pending", where
             nothing shows that it ended.
         tools: The names of the tools that a model was offered.
+        hidden: True where its source did not record all of its inputs and outputs.
 
     Example:
         >>> Step("tool", "search", {"query": "tea"}, "3 results", start=10.0, end=10.5).latency
@@ -68,6 +69,7 @@ class Step:
     id: str | None = None
     status: StepStatus = "done"
     tools: list[str] | None = None
+    hidden: bool | None = None
 
     def __post_init__(self) -> None:
         if self.error is not None:
@@ -113,6 +115,13 @@ class Stray(NamedTuple):
     times: int
 
 
+class Gap(NamedTuple):
+    """Why a trace's source may have missed steps: of one kind or, with None, of any."""
+
+    cause: str
+    kind: Kind | None = None
+
+
 @dataclass(slots=True)
 class Trace:
     """The steps that the application took for one row.
@@ -129,6 +138,10 @@ class Trace:
             known row.
         shows_loop: Whether its source vouches that it is the agent's own record, so that it shows
             "no call" even without a step.
+        gaps: The `cause` of each loss at its source, such as a sampled span, and the `kind` of step
+            that it may hide. Such a trace cannot show that something did not happen.
+        span: The OpenTelemetry span that scores are tied to: its trace's id and its own, in hex and
+            joined by "-".
 
     Example:
         >>> from langchain_customeval import Step
@@ -142,11 +155,13 @@ class Trace:
     masked: bool = False
     strays: tuple[Stray, ...] = ()
     shows_loop: bool = False
+    gaps: tuple[Gap, ...] = ()
+    span: str | None = None
 
     @property
     def says_nothing(self) -> bool:
         """Whether it has no step, and no word of any."""
-        return not (self.steps or self.omitted or self.strays or self.shows_loop)
+        return not (self.steps or self.omitted or self.strays or self.shows_loop or self.gaps)
 
     def of_kind(self, kind: Kind) -> list[Step]:
         """Return the steps of one kind, in order.
@@ -235,9 +250,14 @@ class Trace:
             step if step.parent is None else replace(step, parent=step.parent + offset)
             for step in other.steps
         ]
-        omitted = self.omitted | other.omitted
-        strays = self.strays + other.strays
-        return replace(self, steps=self.steps + later, omitted=omitted, strays=strays)
+        return replace(
+            self,
+            steps=self.steps + later,
+            omitted=self.omitted | other.omitted,
+            strays=self.strays + other.strays,
+            gaps=self.gaps + other.gaps,
+            span=other.span or self.span,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Steps may hold what cannot be pickled, such as a connection that a tool was given.
@@ -253,7 +273,7 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
     shared: list[Any] = []
     encoder = Encoder(shared)
     steps = [encoder.encode(_fields(step)) for step in trace.steps]
-    return {
+    data: dict[str, Any] = {
         "steps": steps,
         "shared": shared,
         "omitted": sorted(trace.omitted),
@@ -261,6 +281,9 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
         "strays": list(map(list, trace.strays)),
         "shows_loop": trace.shows_loop,
     }
+    if trace.gaps or trace.span:
+        data |= {"gaps": list(map(list, trace.gaps)), "span": trace.span}
+    return data
 
 
 def trace_from_json(data: dict[str, Any]) -> Trace:
@@ -270,7 +293,9 @@ def trace_from_json(data: dict[str, Any]) -> Trace:
     steps = [_stored_step(decode(step, shared)) for step in data["steps"]]
     strays = tuple(Stray(*stray) for stray in data.get("strays", ()))
     omitted = frozenset(data["omitted"])
-    return Trace(steps, omitted, data["masked"], strays, data.get("shows_loop", False))
+    shows_loop = data.get("shows_loop", False)
+    gaps = tuple(Gap(*gap) for gap in data.get("gaps", ()))
+    return Trace(steps, omitted, data["masked"], strays, shows_loop, gaps, data.get("span"))
 
 
 def _stored_step(fields: dict[str, Any]) -> Step:

@@ -120,8 +120,8 @@ def test_without_a_logger_provider_nothing_is_dropped_in_silence():
 
 def test_the_global_provider_gets_scores_only_when_asked():
     code = """
-from opentelemetry.logs import set_logger_provider
-from opentelemetry.sdk.logs import LoggerProvider, export
+from opentelemetry._logs import set_logger_provider
+from opentelemetry.sdk._logs import LoggerProvider, export
 import langchain_customeval as ce
 exporter = export.InMemoryLogRecordExporter()
 provider = LoggerProvider()

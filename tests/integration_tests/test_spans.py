@@ -31,7 +31,7 @@ CHECKS = [
     ce.OutcomeEvaluator(["refund"]),
     ce.ToolCallEvaluator(),
     ce.StepsEvaluator(4, max_errors=0),
-    ce.TokenLimitEvaluator(282),
+    ce.TokenLimitEvaluator(282, key="tokens"),
     NO_MAIL,
 ]
 
@@ -122,7 +122,12 @@ def test_every_framework_gets_the_same_scores_and_no_step_crosses_rows(
 @pytest.mark.parametrize("name", ["pydantic-ai", "Agents SDK"])
 def test_the_exported_spans_grade_as_the_run_did(name, url, exporting, agents_sdk):
     provider, exporter = exporting
-    checks = [ce.StepsEvaluator(4, max_errors=0), ce.TokenLimitEvaluator(282), NO_MAIL, NO_REFUND]
+    checks = [
+        ce.StepsEvaluator(4, max_errors=0),
+        ce.TokenLimitEvaluator(282, key="tokens"),
+        NO_MAIL,
+        NO_REFUND,
+    ]
     data = [example(16), example(17)]
     live = ce.evaluate(APPS[name](url, provider), data, checks, tracer_provider=provider)
     Path("spans.json").write_text(json.dumps(shop.as_otlp(exporter.get_finished_spans())))
@@ -251,7 +256,7 @@ def test_no_judge_or_simulated_user_is_the_applications(url, exporting, judge_se
 
     app = ce.converse(reply, ce.SimulatedUser(ChatOpenAI(model="gpt-4o")), max_turns=1)
     data = [{"goal": "Get a refund.", "turns": [f"Hi {n}."]} for n in range(6)]
-    checks = [ce.TokenLimitEvaluator(282), ce.RubricEvaluator("helpfulness")]
+    checks = [ce.TokenLimitEvaluator(282, key="tokens"), ce.RubricEvaluator("helpfulness")]
     with instrumented(OpenAIInstrumentor(), provider):
         experiment = ce.evaluate(app, data, checks, tracer_provider=provider, cache=False)
     requests = [span for span in exporter.get_finished_spans() if span.name == "ChatCompletion"]
@@ -307,7 +312,9 @@ def test_a_tool_that_waits_for_approval_has_not_run(name, url, provider, agents_
 
 
 @pytest.mark.parametrize(("content", "wanted"), [(True, 1), (False, "no_evidence")])
-def test_a_handoff_is_one_call_under_its_tools_name(content, wanted, endpoint, provider, agents_sdk):
+def test_a_handoff_is_one_call_under_its_tools_name(
+    content, wanted, endpoint, provider, agents_sdk
+):
     hand_over = shop.response(None, [("1", "transfer_to_billing", "{}")], 100, 20)
     replies = iter([hand_over, shop.response("Hello.", [], 150, 12)])
     billing = shop.openai_agent(endpoint(lambda _: next(replies)).url).clone(name="billing")
@@ -467,7 +474,7 @@ def test_each_ray_worker_hears_its_own_provider(url, is_global, monkeypatch):
     code = f"""
 import langchain_customeval as ce, shop_app
 named = None if {is_global} else shop_app.provider
-checks = [ce.OutcomeEvaluator(["refund"]), ce.TokenLimitEvaluator(282)]
+checks = [ce.OutcomeEvaluator(["refund"]), ce.TokenLimitEvaluator(282, key="tokens")]
 data = {list(map(example, range(6)))}
 ce.evaluate(shop_app.app, data, checks, executor="ray", workers=1, tracer_provider=named, name="a")
 """

@@ -20,6 +20,7 @@ from langchain_customeval.llm.model import LLM
 from langchain_customeval.llm.request import Reply
 from langchain_customeval.messages.reader import calls_of, read_messages
 from langchain_customeval.messages.text import as_messages, as_text, display_text
+from langchain_customeval.traces.proof import not_recorded
 from langchain_customeval.traces.trace import Step
 
 _FIRST_WRONG_STEP = "first_wrong_step"
@@ -102,6 +103,8 @@ class TrajectoryEvaluator(ConversationEvaluator):
         evidence = calls_made(case)
         if unseen := evidence.gap():
             raise unseen
+        if any(made.step and made.step.hidden for made in evidence.calls):
+            raise not_recorded()
         if _messages_show_all(evidence.calls, case):
             history_length = len(case.messages) - len(case._added_messages)
             return material.conversation(case.messages, history_length)

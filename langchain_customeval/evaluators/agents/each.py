@@ -29,8 +29,8 @@ from langchain_customeval.failures import (
 )
 from langchain_customeval.messages.text import as_messages, transcript
 from langchain_customeval.traces.messages import steps_from_messages
-from langchain_customeval.traces.proof import gap
-from langchain_customeval.traces.trace import KINDS, Kind, Trace
+from langchain_customeval.traces.proof import NOT_RECORDED, gap
+from langchain_customeval.traces.trace import KINDS, Kind, Step, Trace
 
 Reduce = Literal["worst", "mean"]
 _PARTS_AT_ONCE = 8
@@ -210,6 +210,8 @@ class EachStepEvaluator(_Each):
             graded = getattr(step, self.read)
             if graded is None and (step.kind, self.read) == ("tool", "outputs"):
                 graded = step.error  # which is what the model is told
+            if step.hidden and _is_unknown(step, self.read, graded):
+                graded = NOT_RECORDED
             if (step.kind, self.read) == ("model", "inputs") and (sent := as_messages(graded)):
                 graded = transcript(sent)  # which has no answer to pick
             is_chosen = self.kind in (None, step.kind) and self.step_name in (None, step.name)
@@ -227,6 +229,13 @@ class EachStepEvaluator(_Each):
                     _data_masked=case._data_masked,
                 )
         return parts
+
+
+def _is_unknown(hidden: Step, read: str, graded: object) -> bool:
+    """A reply that was not recorded may still show the names of its calls."""
+    if read == "inputs":
+        return graded is None
+    return hidden.status == "done" and (graded is None or hidden.kind == "model")
 
 
 class EachTurnEvaluator(_Each):

@@ -46,6 +46,8 @@ class RayRunner:
         self._workers_metrics: dict[str, Metric] = {}
         try:
             self._pickled = require("ray.cloudpickle", "ray").dumps(runner)
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(
                 f"The application or an evaluator cannot be sent to Ray's workers ({error}). "

@@ -61,7 +61,7 @@ class RowProcessor(SpanProcessor):
 
     def __init__(self, provider: Any) -> None:
         self._sampling_gap = _sampling_gap(provider)
-        self._begun_earlier = rows_in_flight()
+        self._begun_earlier = set(rows_in_flight())
         # By the key of each span that has not ended.
         self._owners: dict[tuple[int, int], Recorder] = {}
         self._suspects: dict[tuple[int, int], list[Place]] = {}
@@ -78,7 +78,7 @@ class RowProcessor(SpanProcessor):
         if owner := next((one for one in owners if one.is_open), None):
             self._keep(span, owner)
             return
-        suspects = rows_in_flight() + [one.place for one in owners if one.place]
+        suspects = rows_in_flight() + [place for one in owners for place in one.places]
         # Some instrumentations only say at a span's end what it was.
         self._suspects[_key(span.context)] = [] if _note(span, suspects) else suspects
 
@@ -87,7 +87,7 @@ class RowProcessor(SpanProcessor):
             spans = owner.spans = owner.spans or RowSpans()
         assert isinstance(spans, RowSpans)
         spans.gap = spans.gap or self._sampling_gap
-        if owner.place in self._begun_earlier:
+        if self._begun_earlier and not self._begun_earlier.isdisjoint(owner.places):
             spans.gap = _SET_LATE
         if len(spans.started) <= MAX_STEPS:
             spans.started.append((span, owner.enclosing_id()))
@@ -96,8 +96,8 @@ class RowProcessor(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         key = _key(span.context)
         if (owner := self._owners.pop(key, None)) is not None:
-            if owner.place and not owner.is_open:
-                _note(span, [owner.place])
+            if not owner.is_open:
+                _note(span, owner.places)
         elif (suspects := self._suspects.pop(key, None)) is not None:
             _note(span, suspects)
 

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from langchain_customeval.failures import InputError
 
+_NOT_ITS_HOME = ("__main__", "opentelemetry.trace")
 _lock = threading.Lock()
 _heard: WeakSet[Any] = WeakSet()
 
@@ -49,7 +50,7 @@ class NamedProvider:
     def __reduce__(self) -> tuple[Any, ...]:
         for module_name, module in list(sys.modules.items()):
             for name, value in list(getattr(module, "__dict__", {}).items()):
-                if value is self.provider and module_name != "__main__":
+                if value is self.provider and module_name not in _NOT_ITS_HOME:
                     return _imported, (module_name, name)
         raise InputError(
             "On Ray, tracer_provider= must be a global variable of a module that the workers can "

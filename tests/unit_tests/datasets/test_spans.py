@@ -14,16 +14,22 @@ from tests import shop
 from tests.support import ROOT, outcomes
 
 FIXTURES = ROOT / "tests/fixtures/spans"
-CALLS = [{"name": "look_up", "args": {"topic": "returns"}}, {"name": "refund", "args": {"order": 17}}]
+CALLS = [
+    {"name": "look_up", "args": {"topic": "returns"}},
+    {"name": "refund", "args": {"order": 17}},
+]
 NO_MAIL = ce.ToolCallEvaluator(forbidden=["send_mail"], key="no_mail")
 NO_REFUND = ce.ToolCallEvaluator(forbidden=["refund"], key="no_refund")
-TOKENS = ce.TokenLimitEvaluator(1000)
+TOKENS = ce.TokenLimitEvaluator(1000, key="tokens")
 WHOLE = {"no_mail": 1, "no_refund": 0, "tokens": 1}
 INCOMPLETE = {"no_mail": "no_evidence", "no_refund": 0, "tokens": "no_evidence"}
 ASKED = {"role": "user", "parts": [{"type": "text", "content": shop.question(17)}]}
 CALL = {"type": "tool_call", "id": "c1", "name": "refund", "arguments": {"order": 17}}
 CALLING = {"role": "assistant", "parts": [CALL]}
-RESULT = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": "Paid."}]}
+RESULT = {
+    "role": "tool",
+    "parts": [{"type": "tool_call_response", "id": "c1", "response": "Paid."}],
+}
 
 
 def saying(text, role="assistant"):
@@ -127,9 +133,12 @@ def test_documents_that_were_not_recorded_are_not_an_empty_result(service, docum
     facts = {} if documents is None else {"gen_ai.retrieval.documents": json.dumps(documents)}
     with service.span("agent", "invoke_agent"), service.span("search", "retrieval", **facts):
         pass
-    [row] = rows(service.write(), [lambda case: {"key": "a", "value": "".join(case.context)}])
-    assert row.scores["a"].label == context
-    assert outcomes(row)["a"] == ("no_evidence" if context is None else None)
+    [row] = rows(service.write())
+    if context is None:
+        with pytest.raises(ce.EvaluationError, match="do not have the text"):
+            assert row.case().context
+    else:
+        assert "".join(row.case().context) == context
 
 
 def forms(service):
@@ -192,7 +201,10 @@ DAMAGE = {
     "bad attributes": (lambda one: changed(one, attributes=7), "line 3 cannot be read"),
     "cut line": (lambda one: json.dumps(one)[:-200], "Line 3 is not whole OTLP JSON"),
     "cut early": (lambda one: json.dumps(one)[:30], "Line 3 is not whole OTLP JSON"),
-    "missing parent": (lambda one: changed(one, parentSpanId="ab" * 8), "parent of the span 'chat'"),
+    "missing parent": (
+        lambda one: changed(one, parentSpanId="ab" * 8),
+        "parent of the span 'chat'",
+    ),
     "own parent": (
         lambda one: changed(one, parentSpanId=shop.spans_in(one)[0]["spanId"]),
         "their own ancestors",
@@ -289,7 +301,9 @@ def test_a_trace_that_ends_in_an_error_is_a_crash_even_if_its_root_is_not_marked
     with service.span("workflow", "invoke_workflow"), service.span("a", "invoke_agent") as agent:
         service.chat([ASKED], CALLING)
         agent.set_status(StatusCode.ERROR, "Max turns exceeded")
-    assert rows(service.write())[0].error == "Max turns exceeded"
+    experiment = ce.evaluate(None, ce.load_spans(service.write()), [NO_MAIL])
+    [group] = ce.failure_groups(experiment, "no_mail").groups
+    assert (group.kind, group.name) == ("crash", "Max turns exceeded")
 
 
 def test_a_loop_without_a_root_span_is_a_row_for_each_request_or_one_when_joined(service):
@@ -298,7 +312,10 @@ def test_a_loop_without_a_root_span_is_a_row_for_each_request_or_one_when_joined
     apart = rows(service.write())
     assert [(outcomes(row), row.app_usage.input_tokens) for row in apart] == [(WHOLE, 100)] * 2
     [joined] = rows("spans.jsonl", [ce.ToolCallEvaluator(CALLS[1:]), TOKENS], join=True)
-    assert (outcomes(joined), joined.app_usage.input_tokens) == ({"tool_calls": 1, "tokens": 1}, 200)
+    assert (outcomes(joined), joined.app_usage.input_tokens) == (
+        {"tool_calls": 1, "tokens": 1},
+        200,
+    )
     assert [message.text for message in joined.case().messages] == [shop.question(17), shop.PAID]
 
 
@@ -319,7 +336,7 @@ def test_the_traces_of_a_conversation_are_joined_in_order(service):
         ce.load_spans("spans.jsonl", join="user")
 
 
-def test_trends_slices_failure_groups_and_a_data_set_come_from_a_file(service):
+def test_trends_slices_and_a_data_set_come_from_a_file(service):
     for day, tier, answer in ((1, "free", ""), (1, "paid", "Done."), (2, "paid", "Done.")):
         start = int(datetime(2026, 3, day, tzinfo=UTC).timestamp() * 1e9)
         with service.span("POST /chat", start_time=start, **{"app.tier": tier}):
@@ -337,8 +354,10 @@ def test_trends_slices_failure_groups_and_a_data_set_come_from_a_file(service):
     days = experiment.trend("no_pii").periods
     assert [(start.day, summary.mean) for start, summary in days] == [(1, 0.5), (2, 1)]
     by_tier = experiment.summary(by="app.tier")
-    assert {tier: summary["no_pii"].mean for tier, summary in by_tier.items()} == {"free": 0, "paid": 1}
-    assert [len(group.rows) for group in ce.failure_groups(experiment, "no_pii").groups] == [1]
+    assert {tier: summary["no_pii"].mean for tier, summary in by_tier.items()} == {
+        "free": 0,
+        "paid": 1,
+    }
     assert [example.input for example in experiment.to_dataset()] == [shop.question(17)]
 
 
