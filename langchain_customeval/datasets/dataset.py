@@ -79,6 +79,7 @@ class Dataset:
         error_column: The metadata column that says why a run has no prediction.
         notes: From `generate_dataset`: what was dropped, and why it has fewer examples than were
             asked for.
+        is_traffic: Whether its rows are calls that were made in production, as from `load_spans`.
 
     Example:
         >>> from langchain_customeval import load_dataset
@@ -96,6 +97,7 @@ class Dataset:
     has_run_outputs: bool = False
     error_column: str | None = None
     notes: tuple[str, ...] = ()
+    is_traffic: bool = False
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -5,11 +5,11 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 import yaml
 
@@ -75,7 +75,7 @@ def open_records(
 ) -> Iterator[Iterator[Record]]:
     """`encoding` is None where the user cannot choose one, and the file must be UTF-8."""
     suffix = unpacked_name(path).suffix.lower()
-    try:
+    with _read_errors(encoding):
         if path.stat().st_size > LARGEST_FILE:
             raise InputError("it is larger than 1 GB. Split it.")
         if rows and suffix not in _DOCUMENTS:
@@ -99,6 +99,37 @@ def open_records(
                 "its name must end in .csv, .tsv, .json, .jsonl or .yaml, with or without .gz, "
                 "or in .xlsx or .parquet."
             )
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    with _read_errors(None):
+        _check_gzip(path)
+        with _opener(path)(path, "rb") as file:
+            yield file
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """Empty where the file cannot be read, which opening it then reports."""
+    with suppress(InputError), _read_errors(None), _opener(path)(path, "rb") as file:
+        return bytes(file.read(count))
+    return b""
+
+
+@contextmanager
+def errors_about(source: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{source}: it is nested too deeply.") from None
+
+
+@contextmanager
+def _read_errors(encoding: str | None) -> Iterator[None]:
+    try:
+        yield
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"it is not a whole gzip file ({error}).") from None
     except zipfile.BadZipFile as error:
@@ -119,17 +150,25 @@ def _encoding_error(encoding: str | None, cause: Exception) -> InputError:
 
 
 def _open_text(path: Path, encoding: str | None) -> TextIO:
-    is_packed = unpacked_name(path) != path
-    if is_packed:
-        # The size that gzip states wraps at 4 GB and covers only the last member.
-        with gzip.open(path) as file:
-            while file.read(2**20):
-                _check_unpacked(path, file.tell())
+    _check_gzip(path)
     try:
         "".encode(encoding or DEFAULT_ENCODING)
     except LookupError as error:
         raise _encoding_error(encoding, error) from None
-    return (gzip.open if is_packed else open)(path, "rt", encoding=encoding or DEFAULT_ENCODING)
+    file: TextIO = _opener(path)(path, "rt", encoding=encoding or DEFAULT_ENCODING)
+    return file
+
+
+def _opener(path: Path) -> Callable[..., Any]:
+    return open if unpacked_name(path) == path else gzip.open
+
+
+def _check_gzip(path: Path) -> None:
+    if unpacked_name(path) != path:
+        # The size that gzip states wraps at 4 GB and covers only the last member.
+        with gzip.open(path) as file:
+            while file.read(2**20):
+                _check_unpacked(path, file.tell())
 
 
 def _check_unpacked(path: Path, size: int) -> None:

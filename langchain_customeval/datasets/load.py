@@ -26,7 +26,13 @@ from langchain_customeval.datasets.dataset import (
     only_field,
 )
 from langchain_customeval.datasets.examples import ExampleReader, Origin, Table, flat_metadata
-from langchain_customeval.datasets.files import DEFAULT_ENCODING, as_row, by_position, place
+from langchain_customeval.datasets.files import (
+    DEFAULT_ENCODING,
+    as_row,
+    by_position,
+    errors_about,
+    place,
+)
 from langchain_customeval.datasets.formats import EXPORT, format_of, squad_rows
 from langchain_customeval.datasets.names import (
     Columns,
@@ -36,6 +42,7 @@ from langchain_customeval.datasets.names import (
     normalised_name,
     recognised,
 )
+from langchain_customeval.datasets.spans import holds_spans, load_spans
 from langchain_customeval.datasets.tables import Record
 from langchain_customeval.failures import InputError
 
@@ -75,7 +82,7 @@ def load_dataset(
     Args:
         source: A CSV, TSV, JSON, JSONL or YAML file, gzipped or not; an xlsx or Parquet file; a
             DataFrame; dicts; LangSmith examples; or, with `client`, a LangSmith data set or its
-            name. A `Dataset` is returned as it is.
+            name. A `Dataset` is returned as it is, and a file of OTLP JSON is read by `load_spans`.
         input: The input's column: a name, a dotted path into a column, a list of several, or False
             for none.
         prediction: The column of outputs to grade: a name, a dotted path, or False for none.
@@ -118,13 +125,15 @@ def load_dataset(
         return _of_langsmith(name, examples)
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
+        if rows is None and holds_spans(path):
+            return _of_spans(path, named)
         origin: Origin = "cells" if files.has_cells(path) else "values"
         recognise = partial(recognised, named=named)
         opened = files.open_records(path, recognise, rows=rows, sheet=sheet, encoding=encoding)
-        with _errors_about(path), opened as records:
+        with errors_about(path), opened as records:
             dataset = _of_records(files.unpacked_name(path).stem, records, named, origin)
     else:
-        with _errors_about("The data"):
+        with errors_about("The data"):
             dataset = _from_memory(source, named, rows)
     _logger.info("Loaded %r", dataset)
     return dataset
@@ -142,18 +151,16 @@ def read_records(
     """
     encoding = DEFAULT_ENCODING if encoding_hint else None
     opened = files.open_records(path, partial(recognised, named=named), encoding=encoding)
-    with _errors_about(path), opened as records:
+    with errors_about(path), opened as records:
         return [(place(number), as_row(number, record)) for number, record in records]
 
 
-@contextmanager
-def _errors_about(source: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-    except RecursionError:
-        raise InputError(f"{source}: it is nested too deeply.") from None
+def _of_spans(path: Path, named: Mapping[str, Named]) -> Dataset:
+    if given := [argument(role) for role, column in named.items() if column is not None]:
+        raise InputError(
+            f"{path} holds spans, which have no columns. Leave out {', '.join(given)}."
+        )
+    return load_spans(path)
 
 
 def _from_memory(source: Any, named: Mapping[str, Named], path: str | None) -> Dataset:
@@ -264,7 +271,7 @@ def _of_saved(table: Table) -> Dataset:
         own_id = line.pop("id", None)
         settings |= {key: line.pop(key) for key in ("error_column", codec.NOT_RUN) if key in line}
         earlier_inputs = examples[0].input if examples else None
-        with _errors_about(place(number)):
+        with errors_about(place(number)):
             row = codec.from_saved_example(line, input_name(earlier_inputs or ()))
         if own_id is None:
             identity = identities.hashed(row.inputs, row.expected)

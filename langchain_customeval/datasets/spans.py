@@ -1,9 +1,8 @@
 """`load_spans`: the traces in a file of OTLP JSON, as rows."""
 
-import gzip
 import logging
 import os
-import zlib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
@@ -16,6 +15,7 @@ import orjson
 from langchain_customeval.core.fields import ENDING
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
+from langchain_customeval.datasets import files
 from langchain_customeval.datasets.dataset import Dataset, Example
 from langchain_customeval.datasets.names import Columns
 from langchain_customeval.failures import InputError
@@ -34,6 +34,9 @@ from langchain_customeval.traces.spans.steps import UNREADABLE, asked_by
 from langchain_customeval.traces.trace import Trace
 
 _logger = logging.getLogger("langchain_customeval")
+_HEAD_BYTES = 2**16
+_OTLP_START = re.compile(rb'\A\W*"resource(?:Spans|Logs|Metrics)"|\n\{"resourceSpans"')
+"""The first key of the file or, as the tail of a file may begin inside a line, of a later line."""
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
@@ -72,7 +75,8 @@ def load_spans(path: Paths, *, join: bool | str = False) -> Dataset:
     paths = [Path(one).expanduser() for one in _listed(path)]
     traces: dict[str, TraceSpans] = {}
     for one in paths:
-        _read_file(one, traces)
+        with files.errors_about(one):
+            _read_file(one, traces)
     count = len(traces)
     # Each trace's spans are freed as soon as it is a turn.
     found = ((trace_id, traces.pop(trace_id).turn()) for trace_id in list(traces))
@@ -87,8 +91,13 @@ def load_spans(path: Paths, *, join: bool | str = False) -> Dataset:
     else:
         examples = [_example(key, turn) for key, turn in turns]
     columns = Columns(("turns" if join else "input",), prediction="prediction", id="id")
-    name = Path(paths[0].name.removesuffix(".gz")).stem
-    return Dataset(name, examples, columns, skipped=count - len(turns))  # TRAFFIC
+    name = files.unpacked_name(paths[0]).stem
+    return Dataset(name, examples, columns, skipped=count - len(turns), is_traffic=True)
+
+
+def holds_spans(path: Path) -> bool:
+    """Whether a file is OTLP JSON, whatever its name, and also if it is then refused as UTF-16."""
+    return _OTLP_START.search(files.first_bytes(path, _HEAD_BYTES).replace(b"\0", b"")) is not None
 
 
 def _listed(path: Any) -> list[Any]:
@@ -101,26 +110,15 @@ def _listed(path: Any) -> list[Any]:
 # Reading a file
 
 
-def _open(path: Path) -> IO[bytes]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    file: IO[bytes] = opener(path, "rb")
-    return file
-
-
 def _read_file(path: Path, traces: dict[str, TraceSpans]) -> None:
     reader = _FileReader(traces)
-    try:
-        with _open(path) as file:
-            for number, document in _documents(file):
-                reader.read(number, document)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: it is not a whole gzip file ({error}).") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}.") from None
+    with files.open_bytes(path) as file:
+        for number, document in _documents(file):
+            reader.read(number, document)
     if not reader.has_spans:
         cause = reader.problems[0] if reader.problems else 'It has no "resourceSpans" with a span.'
         raise InputError(
-            f"{path}: no span can be read. {cause} It must be OTLP JSON in UTF-8, as the "
+            f"no span can be read. {cause} It must be OTLP JSON in UTF-8, as the "
             "Collector's file exporter writes it with `format: json`."
         )
     if reader.problems:

@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 
 Moment = datetime | timedelta
 TRAFFIC = "traffic_project"
-"""The field of an experiment's metadata that names the project whose calls it holds."""
+"""The field of an experiment's metadata that names the project or file whose calls it holds."""
 RowStatus = Literal["scored", "unscored", "crashed", "not_applicable"]
 _STATUS = {
     "scored": SCORED,

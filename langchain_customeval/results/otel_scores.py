@@ -60,7 +60,7 @@ def send_scores(
     """
     sender = ScoreSender(logger_provider)
     found = as_experiment(experiment, store)
-    keys = list(found.grid.metrics)
+    keys = list(found._grid.metrics)
     redactor = Redactor()
     sent = 0
     flushed = 0

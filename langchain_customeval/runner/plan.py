@@ -18,7 +18,7 @@ from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.names import normalised_name
 from langchain_customeval.evaluators.combine import Combined
 from langchain_customeval.failures import InputError
-from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.experiment import TRAFFIC, Experiment
 from langchain_customeval.results.grid import meets
 from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.runner.digests import DataDigests
@@ -253,6 +253,8 @@ class Plan:
         """Metadata on the code that made the outputs. In a regrade, that is the source's."""
         if isinstance(self.data, Experiment) and not self.has_app:
             return self.data.metadata
+        if isinstance(self.data, Dataset) and self.data.is_traffic and not self.has_app:
+            return {TRAFFIC: self.data.name}
         return git_metadata()
 
     def jobs(

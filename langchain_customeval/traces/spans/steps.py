@@ -374,7 +374,7 @@ def _may_hide_a_call(trace: Trace, of_spans: OfSpans) -> bool:
             is_open = False
         elif step.kind == "model":
             has_reply = step.outputs is not None or step.error is not None
-            could_call = step.hidden and bool(step.tools) and not has_reply
+            could_call = bool(step.hidden and step.tools) and not has_reply
             is_open = is_open or asks_for_call or (could_call and not has_tool_spans)
         elif asks_for_call and not has_reply:
             return True
