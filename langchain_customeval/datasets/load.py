@@ -158,7 +158,7 @@ def read_records(
 def _of_spans(path: Path, named: Mapping[str, Named]) -> Dataset:
     if given := [argument(role) for role, column in named.items() if column is not None]:
         raise InputError(
-            f"{path} holds spans, which have no columns. Leave out {', '.join(given)}."
+            f"{path} holds spans, whose columns are fixed. Leave out {', '.join(given)}."
         )
     return load_spans(path)
 

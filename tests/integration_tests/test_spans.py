@@ -17,7 +17,7 @@ from opentelemetry.sdk.trace import SpanLimits
 from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.trace import set_span_in_context
 from pydantic import BaseModel
-from pydantic_ai import ApprovalRequired, DeferredToolRequests
+from pydantic_ai import ApprovalRequired, DeferredToolRequests, DeferredToolResults, RunContext
 
 import langchain_customeval as ce
 from tests import shop
@@ -247,7 +247,7 @@ def test_a_loop_on_the_plain_sdk_shows_its_calls_through_its_messages(url, provi
 def test_no_judge_or_simulated_user_is_the_applications(url, exporting, judge_server):
     provider, exporter = exporting
     agent = shop.pydantic_agent(url, provider)
-    checked = ce.guard([ce.RelevanceEvaluator()], {"relevance": 0})
+    checked = ce.guard([ce.RelevanceEvaluator()], {"scored_relevance": 0})
 
     async def reply(messages):
         said = (await agent.run(shop.question(16))).output
@@ -292,10 +292,24 @@ def test_structured_output_is_no_tool_call(endpoint, exporting):
     assert (outcomes(row), row.case().prediction) == ({"tool_calls": 1}, '{"paid": true}')
 
 
+@pytest.mark.parametrize(("is_approved", "wanted"), [(False, "no_evidence"), (True, 1)])
 @pytest.mark.parametrize("name", ["pydantic-ai", "Agents SDK"])
-def test_a_tool_that_waits_for_approval_has_not_run(name, url, provider, agents_sdk):
-    def look_up(topic: str) -> str:
-        raise ApprovalRequired
+def test_a_tool_that_waits_for_approval_has_not_run_and_is_one_call_once_it_has(
+    name, is_approved, wanted, url, provider, agents_sdk
+):
+    def look_up(context: RunContext, topic: str) -> str:
+        if not context.tool_call_approved:
+            raise ApprovalRequired
+        return shop.POLICY
+
+    async def on_pydantic_ai(inputs):
+        waits = {"tools": [look_up], "output_type": [str, DeferredToolRequests]}
+        agent = shop.pydantic_agent(url, provider, **waits)
+        paused = await agent.run(inputs["input"])
+        if is_approved:
+            results = DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: True})
+            await agent.run(message_history=paused.all_messages(), deferred_tool_results=results)
+        return "Done."
 
     async def on_agents_sdk(inputs):
         tools = [
@@ -303,12 +317,31 @@ def test_a_tool_that_waits_for_approval_has_not_run(name, url, provider, agents_
             agents.function_tool(shop.refund),
         ]
         agent = shop.openai_agent(url).clone(tools=tools)
-        return str(len((await agents.Runner.run(agent, inputs["input"])).interruptions))
+        paused = await agents.Runner.run(agent, inputs["input"])
+        if is_approved:
+            state = paused.to_state()
+            state.approve(paused.interruptions[0])
+            await agents.Runner.run(agent, state)
+        return "Done."
 
-    waits = {"tools": [look_up], "output_type": [str, DeferredToolRequests]}
-    app = shop.on_pydantic_ai(url, provider, **waits) if name == "pydantic-ai" else on_agents_sdk
+    app = on_pydantic_ai if name == "pydantic-ai" else on_agents_sdk
+    checks = [ce.OutcomeEvaluator(["look_up"]), ce.ToolCallEvaluator(mode="any_order")]
+    row = only_row(app, checks, example(16), tracer_provider=provider)
+    assert outcomes(row) == {"outcome": wanted, "tool_calls": 1}
+
+
+def test_a_tool_that_returns_nothing_has_run(url, provider, agents_sdk):
+    def look_up(topic: str) -> None:
+        pass
+
+    tools = [agents.function_tool(look_up), agents.function_tool(shop.refund)]
+    agent = shop.openai_agent(url).clone(tools=tools)
+
+    async def app(inputs):
+        return (await agents.Runner.run(agent, inputs["input"])).final_output
+
     row = only_row(app, [ce.OutcomeEvaluator(["look_up"])], example(16), tracer_provider=provider)
-    assert outcomes(row) == {"outcome": "no_evidence"}
+    assert outcomes(row) == {"outcome": 1}
 
 
 @pytest.mark.parametrize(("content", "wanted"), [(True, 1), (False, "no_evidence")])

@@ -36,6 +36,7 @@ class SpanReport(Reported):
         enclosing_id: The step of LangChain's that it started in.
         gap: Why the span does not show all that it should.
         asks_for_call: Whether a call is known to follow that the step's outputs do not show.
+        may_wait: Whether it is a tool that is pending unless its agent goes on.
         is_aside: Whether it checks the agent's work, and is no part of it.
     """
 
@@ -44,6 +45,7 @@ class SpanReport(Reported):
     enclosing_id: str | None = None
     gap: str | None = None
     asks_for_call: bool = False
+    may_wait: bool = False
     is_aside: bool = False
 
 
@@ -130,6 +132,7 @@ def _read_tool(report: SpanReport, span: Span) -> None:
         take_outputs(step, result)
     elif span.error is None:
         step.hidden = True
+        report.may_wait = span.scope in conventions.WAITS_UNMARKED
 
 
 def _read_retriever(report: SpanReport, span: Span) -> None:
@@ -187,6 +190,7 @@ def trace_of_spans(
     trace = build_trace([*of_callbacks, *kept])
     of_spans = {id(report.step): report for report in kept}
     _settle_agents(trace, of_spans)
+    _settle_waits(trace, of_spans)
     _settle_tools(trace, of_spans)
     causes = [gap if kept else None, *(report.gap for report in kept)]
     if len(trace.steps) < len(of_callbacks) + len(kept):
@@ -329,9 +333,23 @@ def _settle_agents(trace: Trace, of_spans: OfSpans) -> None:
             step.kind = "chain"
 
 
+def _settle_waits(trace: Trace, of_spans: OfSpans) -> None:
+    """A tool that may wait for approval has run if its agent called a model after it."""
+    if not any(report.may_wait for report in of_spans.values()):
+        return
+    went_on: set[int] = set()
+    for step in reversed(trace.steps):
+        agent = next((above for above in trace.ancestors(step) if above.kind == "agent"), None)
+        if step.kind == "model":
+            went_on.add(id(agent))
+        elif id(step) in of_spans and of_spans[id(step)].may_wait and id(agent) not in went_on:
+            step.status = "pending"
+
+
 def _settle_tools(trace: Trace, of_spans: OfSpans) -> None:
     """Give each tool's step the id of the request that it answers, and any arguments it lacks."""
     waiting: list[tuple[ToolCall, Step]] = []
+    paused: list[Step] = []
     for step in trace.steps:
         if step.kind == "model":
             waiting = [(call, step) for call in asked_by(step)] + waiting
@@ -344,8 +362,19 @@ def _settle_tools(trace: Trace, of_spans: OfSpans) -> None:
                 step.kind = "chain"
             if not isinstance(step.inputs, dict) and isinstance(call.args, dict):
                 step.inputs = call.args
+        elif earlier := next((one for one in paused if _resumes(step, one)), None):
+            earlier.kind = "chain"
+            step.call_id = earlier.call_id
         if not isinstance(step.inputs, dict | None):
             step.inputs = {"input": step.inputs}
+        if step.status == "pending" and step.end is not None:
+            paused.append(step)
+
+
+def _resumes(tool: Step, paused: Step) -> bool:
+    """A call that waited for approval gets a second span when it runs."""
+    is_same_tool = (paused.kind, paused.name) == ("tool", tool.name)
+    return is_same_tool and _agree(tool.call_id, paused.call_id) and tool.inputs == paused.inputs
 
 
 def asked_by(model: Step) -> list[ToolCall]:
