@@ -317,17 +317,18 @@ def test_a_tool_that_waits_for_approval_has_not_run_and_is_one_call_once_it_has(
             agents.function_tool(shop.refund),
         ]
         agent = shop.openai_agent(url).clone(tools=tools)
-        paused = await agents.Runner.run(agent, inputs["input"])
-        if is_approved:
-            state = paused.to_state()
-            state.approve(paused.interruptions[0])
-            await agents.Runner.run(agent, state)
+        with agents.trace("shop"):  # A resumed run has no spans without it.
+            paused = await agents.Runner.run(agent, inputs["input"])
+            if is_approved:
+                state = paused.to_state()
+                state.approve(paused.interruptions[0])
+                await agents.Runner.run(agent, state)
         return "Done."
 
     app = on_pydantic_ai if name == "pydantic-ai" else on_agents_sdk
-    checks = [ce.OutcomeEvaluator(["look_up"]), ce.ToolCallEvaluator(mode="any_order")]
+    checks = [ce.OutcomeEvaluator(["look_up"]), ce.ToolCallEvaluator(mode="any_order"), NO_MAIL]
     row = only_row(app, checks, example(16), tracer_provider=provider)
-    assert outcomes(row) == {"outcome": wanted, "tool_calls": 1}
+    assert outcomes(row) == dict.fromkeys(("outcome", "tool_calls", "no_mail"), wanted)
 
 
 def test_a_tool_that_returns_nothing_has_run(url, provider, agents_sdk):

@@ -26,6 +26,10 @@ _UNNAMED_CALL = Gap(
     "record the content of messages, or give each tool a span.",
     "tool",
 )
+_WAITING = (
+    "The tool {!r} waits for approval, and no span shows how the run went on. Resume it within the "
+    "row; with the OpenAI Agents SDK, put both runs in one `with agents.trace(...)`."
+)
 
 
 @dataclass(slots=True)
@@ -193,6 +197,8 @@ def trace_of_spans(
     _settle_waits(trace, of_spans)
     _settle_tools(trace, of_spans)
     causes = [gap if kept else None, *(report.gap for report in kept)]
+    paused = [step for step in trace.steps if id(step) in of_spans and _is_paused(step)]
+    causes += [_WAITING.format(step.name) for step in paused]
     if len(trace.steps) < len(of_callbacks) + len(kept):
         causes.append("Some spans are their own ancestors, or have the same id.")
     if cause := next(filter(None, causes), None):
@@ -367,8 +373,13 @@ def _settle_tools(trace: Trace, of_spans: OfSpans) -> None:
             step.call_id = earlier.call_id
         if not isinstance(step.inputs, dict | None):
             step.inputs = {"input": step.inputs}
-        if step.status == "pending" and step.end is not None:
+        if _is_paused(step):
             paused.append(step)
+
+
+def _is_paused(step: Step) -> bool:
+    """Whether it is a tool whose span ended, although the tool has not run."""
+    return step.kind == "tool" and step.status == "pending" and step.end is not None
 
 
 def _resumes(tool: Step, paused: Step) -> bool:
