@@ -71,6 +71,7 @@ nav:
       - calibrating.md
       - agents.md
       - traces.md
+      - opentelemetry.md
       - writing-evaluators.md
   - Decide:
       - comparing.md

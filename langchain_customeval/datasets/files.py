@@ -1,6 +1,7 @@
 """Records from a file of any kind, and the rows in a parsed document."""
 
 import gzip
+import io
 import json
 import re
 import zipfile
@@ -38,6 +39,7 @@ _DOCUMENTS = (".json", *_JSON_LINES, *_YAML)
 _ALWAYS_UNPACKED = 2**27
 """Up to this size, a file is unpacked however well it was compressed."""
 _HIGHEST_RATIO = 200
+_LONG_LINE = 2**20
 
 
 def by_position(rows: Iterable[Any]) -> Iterator[Record]:
@@ -105,7 +107,7 @@ def open_records(
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     with _read_errors(None):
         _check_gzip(path)
-        with _opener(path)(path, "rb") as file:
+        with io.BufferedReader(_opener(path)(path, "rb"), _LONG_LINE) as file:
             yield file
 
 

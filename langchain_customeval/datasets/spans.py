@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, islice
+from json import JSONDecodeError
 from pathlib import Path
 from typing import IO, Any
-
-import orjson
 
 from langchain_customeval.core.fields import ENDING
 from langchain_customeval.core.row import Row
@@ -148,14 +147,13 @@ class _FileReader:
 
     def read(self, number: int, document: bytes) -> None:
         try:
-            found = orjson.loads(document)
-            for request in filter(otlp.is_request, found if isinstance(found, list) else [found]):
-                for resource, spans in otlp.spans_in(request):
-                    columns = columns_in(resource)
-                    for span in spans:
-                        self._add(span, columns, number)
+            for resource, spans in otlp.spans_in(document):
+                columns = columns_in(resource)
+                for span in spans:
+                    self._add(span, columns, number)
         except UNREADABLE as error:
-            self._loss = f"Line {number:,} is not whole OTLP JSON ({error!s:.80})."
+            cause = error.msg if isinstance(error, JSONDecodeError) else error
+            self._loss = f"Line {number:,} is not whole OTLP JSON ({cause!s:.80})."
             self.problems.append(self._loss)
             for span in otlp.spans_in_damaged(document.decode(errors="replace")):
                 if isinstance(span, Span):

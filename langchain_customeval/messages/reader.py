@@ -17,6 +17,7 @@ from langchain_core.messages import (
     SystemMessage,
     ToolMessage,
     convert_to_messages,
+    ensure_id,
 )
 from langchain_core.prompt_values import ChatPromptValue
 
@@ -159,6 +160,8 @@ def is_mcp_error(result: object) -> bool:
 
 
 def _blocks_of(message: BaseMessage) -> list[Block]:
+    if isinstance(message.content, str):
+        return []
     return [block for block in message.content if isinstance(block, dict)]
 
 
@@ -389,6 +392,7 @@ def _reply(fields: Record, blocks: list[Block]) -> AIMessage:
     tokens = read_tokens(fields.get("usage_metadata") or fields.get("usage"))
     # The arguments of a call are a dict, unless the model wrote something that is not JSON.
     return AIMessage.model_construct(
+        id=ensure_id(None),  # the default, whose factory pydantic would inspect at each call
         content=content,
         tool_calls=[_as_dict(call, "tool_call") for call in calls if isinstance(call.args, dict)],
         invalid_tool_calls=[

@@ -39,6 +39,8 @@ def parsed(value: Any) -> Any:
 
 def _listed(attributes: Mapping[str, Any], prefix: str) -> list[Record]:
     """The items of a list that is written as `prefix.0.name`, each with its names."""
+    if prefix not in "".join(attributes):  # Most spans have none, and this is the quickest test.
+        return []
     items: dict[str, Record] = {}
     for key in [key for key in attributes if key.startswith(prefix)]:
         index, _, name = key[len(prefix) :].partition(".")
@@ -63,15 +65,19 @@ def sent_messages(span: Span) -> list[BaseMessage] | Any:
     instructions = parsed(span.first(NAMES.instructions))
     if isinstance(instructions, list):
         sent = [{"role": "system", "parts": instructions}, *sent]
+    return _read_each(sent) or messages_in(sent) or sent
+
+
+def _read_each(items: list[Any]) -> list[BaseMessage] | None:
+    """Each request of a loop repeats the messages before it, which the steps then share."""
     try:
-        return [message for item in sent for message in _read_once(orjson.dumps(item))]
+        return [message for item in items for message in _read_once(orjson.dumps(item))]
     except (EvaluationError, TypeError):
-        return messages_in(sent) or sent
+        return None
 
 
 @lru_cache(maxsize=256)
 def _read_once(message: bytes) -> list[BaseMessage]:
-    """Each request of a loop repeats the messages before it, which the steps then share."""
     if (messages := read_messages(orjson.loads(message))) is None:
         raise TypeError("It is no message.")
     return messages
@@ -107,7 +113,7 @@ def reply_of(span: Span, *, has_content: bool) -> tuple[AIMessage | None, bool]:
     if isinstance(returned, list):
         returned = _without_hidden(returned[0], has_content=has_content)
     is_whole = "hidden" not in returned
-    replies = messages_in(returned)
+    replies = _read_each([returned]) or messages_in(returned)
     if not replies or not isinstance(replies[0], AIMessage):
         raise ValueError("its reply is not a message of a known shape")
     reply = replies[0]

@@ -6,8 +6,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from sys import intern
 from typing import Any
+
+import orjson
 
 from langchain_customeval.traces.spans.conventions import Attributes, Span
 from langchain_customeval.traces.spans.steps import UNREADABLE
@@ -17,6 +20,7 @@ _FAILED = (2, "2", "STATUS_CODE_ERROR")
 _TRACE_BYTES = 16
 _SPAN_BYTES = 8
 _SPAN_START = re.compile(r'\{\s*"traceId"\s*:\s*"([^"]+)"')
+_SPAN_START_BYTES = re.compile(_SPAN_START.pattern.encode())
 
 
 @dataclass(frozen=True)
@@ -27,21 +31,45 @@ class Unread:
     cause: str
 
 
-def is_request(value: object) -> bool:
-    return isinstance(value, dict) and "resourceSpans" in value
+def spans_in(document: bytes) -> Iterator[tuple[Attributes, Iterator[Span | Unread]]]:
+    """The attributes of each resource in an export request or a list of them, and its spans."""
+    rest, taken = _take_spans(document)
+    found = orjson.loads(rest)
+    for request in found if isinstance(found, list) else [found]:
+        if isinstance(request, dict):
+            for group in request.get("resourceSpans") or ():
+                yield _attributes(group.get("resource") or {}), _spans_of(group, taken)
 
 
-def spans_in(request: Json) -> Iterator[tuple[Attributes, Iterator[Span | Unread]]]:
-    """The attributes of each resource in an export request, and its spans."""
-    for group in request["resourceSpans"] or ():
-        yield _attributes(group.get("resource") or {}), _spans_of(group)
+def _take_spans(document: bytes) -> tuple[bytes, list[Span | Unread]]:
+    """Read each span that the next one follows directly, and leave its index in its place.
+
+    A batch that is parsed at once is so many objects that collecting garbage doubles the time.
+    """
+    starts = [found.start() for found in _SPAN_START_BYTES.finditer(document)]
+    rest = []
+    taken: list[Span | Unread] = []
+    position = 0
+    for start, next_start in pairwise(starts):
+        text = document[start:next_start].rstrip().removesuffix(b",")
+        try:
+            fields = orjson.loads(text)
+        except ValueError:  # It is the last of its scope, or has links. The rest keeps it.
+            continue
+        rest += [document[position:start], b"%d" % len(taken)]
+        taken.append(_read(fields))
+        position = start + len(text)
+    return b"".join([*rest, document[position:]]), taken
 
 
-def _spans_of(group: Json) -> Iterator[Span | Unread]:
+def _spans_of(group: Json, taken: list[Span | Unread]) -> Iterator[Span | Unread]:
     for scoped in group.get("scopeSpans") or ():
         scope = intern((scoped.get("scope") or {}).get("name") or "")
-        for fields in scoped.get("spans") or ():
-            yield _read(fields, scope)
+        for item in scoped.get("spans") or ():
+            span = taken[item] if isinstance(item, int) else _read(item)
+            if isinstance(span, Span):
+                span.scope = scope
+            yield span
 
 
 def spans_in_damaged(text: str) -> Iterator[Span | Unread]:
@@ -54,10 +82,10 @@ def spans_in_damaged(text: str) -> Iterator[Span | Unread]:
         except UNREADABLE:
             fields = {"traceId": found[1]}
             position = found.end()
-        yield _read(fields, "")
+        yield _read(fields)
 
 
-def _read(fields: Json, scope: str) -> Span | Unread:
+def _read(fields: Json) -> Span | Unread:
     trace_id = None
     try:
         trace_id = _id(fields["traceId"], _TRACE_BYTES)
@@ -72,7 +100,7 @@ def _read(fields: Json, scope: str) -> Span | Unread:
             _id(fields["spanId"], _SPAN_BYTES),
             None if parent_id == "00" * _SPAN_BYTES else parent_id,
             str(fields.get("name") or "span"),
-            scope,
+            "",
             _seconds(fields["startTimeUnixNano"]),
             _seconds(fields.get("endTimeUnixNano") or 0) or None,
             _attributes(fields),
@@ -104,8 +132,10 @@ def _seconds(nanoseconds: str | int) -> float:
 def _attributes(owner: Json, field: str = "attributes") -> Json:
     found = {}
     for pair in owner.get(field) or ():
-        value = pair.get("value") or {}
-        found[pair["key"]] = value["stringValue"] if "stringValue" in value else _value(value)
+        try:
+            found[pair["key"]] = pair["value"]["stringValue"]
+        except (KeyError, TypeError):
+            found[pair["key"]] = _value(pair.get("value") or {})
     return found
 
 

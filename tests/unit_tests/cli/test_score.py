@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import langchain_customeval as ce
+from tests.support import ROOT
 
 
 def test_score_names_its_columns_and_shows_the_means_and_the_worst_rows(cli, judge_server):
@@ -14,6 +15,15 @@ def test_score_names_its_columns_and_shows_the_means_and_the_worst_rows(cli, jud
     assert "prediction='answer', reference='truth'" in err
     assert "exact_match 0.967 0.828 to 0.999 30 0 higher" in " ".join(out.split())
     assert "Expected '0'." in out.split("Worst rows")[1]
+
+
+def test_a_file_of_spans_is_scored_as_traffic(cli):
+    spans = str(ROOT / "examples/spans.jsonl")
+    checks = ["-e", "steps(max_errors=0)", "-t", "steps=1"]
+    status, out, _ = cli("score", spans, *checks, "--name", "prod", "--json")
+    [metric] = json.loads(out)["metrics"]
+    assert (status, metric["mean"], metric["scored"]) == (1, 0.5, 2)  # One refund of two fails.
+    assert ce.load_experiment("prod").metadata == {"traffic_project": "spans"}
 
 
 def test_two_criteria_share_a_request_beside_a_cached_judge(cli, judge_server):

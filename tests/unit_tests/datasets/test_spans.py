@@ -141,6 +141,12 @@ def test_documents_that_were_not_recorded_are_not_an_empty_result(service, docum
         assert "".join(row.case().context) == context
 
 
+def with_links(request):
+    for span in shop.spans_in(request)[::3]:
+        span["links"] = [{"traceId": "ab" * 16, "spanId": "cd" * 8}] * 3
+    return request
+
+
 def forms(service):
     spans = service.exporter.get_finished_spans()
     whole = shop.as_otlp(spans)
@@ -155,6 +161,9 @@ def forms(service):
         "twice.jsonl": "\n".join(lines * 2),
         "windows.jsonl": "\ufeff" + "\r\n\r\n".join(lines),
         "with logs.json": "\n".join(['{"resourceLogs": []}', *lines]),
+        "no suffix": "\n".join(lines),
+        "tail.jsonl": "\n".join([lines[0][-40:], *lines]),
+        "links.json": json.dumps(with_links(shop.as_otlp(spans))),
         "packed.jsonl.gz": "\n".join(lines),
     }
 
@@ -230,6 +239,14 @@ def test_damage_makes_its_own_trace_incomplete_and_no_other(two_traces, name):
     assert cause in first.scores["no_mail"].reasoning
 
 
+def test_an_unreadable_span_in_a_batch_loses_no_other_trace(service):
+    service.refund()
+    service.refund()
+    batch = shop.as_otlp(service.exporter.get_finished_spans())
+    del shop.spans_in(batch)[2]["spanId"]
+    assert list(map(outcomes, rows(write([batch])))) == [INCOMPLETE, WHOLE]
+
+
 def test_a_file_that_was_cut_keeps_its_whole_spans_and_says_so(service, caplog):
     service.refund()
     service.refund()
@@ -267,6 +284,15 @@ def test_empty_braces_are_no_arguments_only_where_content_is_on(service):
     check = ce.ToolCallEvaluator([{"name": "clock", "args": {}}])
     found = [outcomes(row)["tool_calls"] for row in rows(service.write(), [check])]
     assert found == ["no_evidence", 1]
+
+
+def test_a_result_that_is_a_request_for_approval_is_a_call_that_has_not_run(service):
+    waits = "FunctionToolResult(tool=FunctionTool(), output=None, run_item=ToolApprovalItem())"
+    facts = {"openinference.span.kind": "TOOL", "input.value": "{}", "output.value": waits}
+    with service.span("refund", **facts):
+        pass
+    [row] = rows(service.write())
+    assert (row.trace.steps[0].status, outcomes(row)) == ("pending", INCOMPLETE)
 
 
 def test_a_span_for_merged_calls_is_no_call(service):
@@ -376,6 +402,11 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(content, cause):
         Path("spans.json").write_bytes(content)
     with pytest.raises(ce.InputError, match=f"spans.json: .*{cause}"):
         ce.load_spans("spans.json")
+
+
+def test_a_column_cannot_be_named_in_a_file_of_spans():
+    with pytest.raises(ce.InputError, match=r"holds spans.*Leave out input="):
+        ce.load_dataset(FIXTURES / "strands.json", input="name")
 
 
 def test_a_file_without_a_step_is_refused_with_the_attributes_that_mark_one(service):
