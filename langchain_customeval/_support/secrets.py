@@ -49,7 +49,8 @@ _PLACEHOLDER = re.compile(
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{1,15}){0,3}|[A-Z]{1,12})\d{0,3}|\d{0,10}")
 _BETWEEN_WORDS = re.compile(r"[\s_.,:/\\~#-]+")
 _CREDENTIAL_FIELD = re.compile(
-    r"(?:(?:api|secret|private|access|subscription)[_-]?keys?|secret|^(?:proxy-)?authorization"
+    r"(?:(?:api|secret|private|access|subscription)[_-]?keys?|secret"
+    r"|(?:^|\.)(?:proxy[_-])?authorization"
     r"|(?:access|refresh|auth|api|session|bearer|(?:^|[_-])id)[_-]?token)$",
     re.IGNORECASE,
 )

@@ -511,6 +511,11 @@ class Selection:
             identity = row.example
             inputs = row.inputs
             if TRAFFIC in source.metadata:
+                if inputs is None:
+                    raise InputError(
+                        f"The input of row {row.number} was not recorded, as with content off, so "
+                        "it makes no test. Select rows that have one."
+                    )
                 inputs = inputs_to_replay(row.inputs, row.outputs)
                 identity = Identities().hashed(inputs, None)
             origin = {

@@ -11,6 +11,7 @@ from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import InputError
 from langchain_customeval.messages.text import display_text
+from langchain_customeval.results.experiment import Selection
 from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
 from langchain_customeval.text.normalize import well_formed
@@ -29,7 +30,7 @@ class LoggerProviderLike(Protocol):
 
 
 def send_scores(
-    experiment: Source,
+    experiment: Source | Selection,
     logger_provider: LoggerProviderLike | None = None,
     *,
     store: Folder = DEFAULT_FOLDER,
@@ -40,7 +41,7 @@ def send_scores(
     or the kind of its error. Secrets are masked. A second call sends them all again.
 
     Args:
-        experiment: The experiment, its name or its saved file.
+        experiment: The experiment, its name or its saved file, or a selection of its rows.
         logger_provider: The SDK's `LoggerProvider`, with your exporter. By default the global one.
         store: The folder in which a name is looked for.
 
@@ -59,12 +60,14 @@ def send_scores(
         1
     """
     sender = ScoreSender(logger_provider)
-    found = as_experiment(experiment, store)
+    if not isinstance(experiment, Selection):
+        experiment = Selection(as_experiment(experiment, store))
+    found = experiment.experiment
     keys = list(found._grid.metrics)
     redactor = Redactor()
     sent = 0
     flushed = 0
-    for row in found.rows():
+    for row in experiment.rows():
         about = {
             "customeval.experiment": found.name,
             "customeval.example": row.example,

@@ -3,6 +3,7 @@
 import pytest
 from langchain_core.runnables import RunnableLambda
 from langsmith import Client
+from opentelemetry.sdk._logs import LoggerProvider
 from opentelemetry.sdk.trace import TracerProvider
 
 import langchain_customeval as ce
@@ -133,3 +134,8 @@ ce.send_scores(experiment)
 print(len(exporter.get_finished_logs()))
 """
     assert python(code).split() == ["0", "1"]
+
+
+def test_a_selection_sends_only_its_rows():
+    experiment = ce.evaluate(None, [{"prediction": "Hi"}, {"prediction": " "}], [ce.is_empty])
+    assert ce.send_scores(experiment.where("is_empty", below=1), LoggerProvider()) == 1

@@ -164,13 +164,17 @@ def test_with_content_off_names_are_graded_and_arguments_and_text_are_not(
         ce.ToolCallEvaluator(arguments="ignore", key="names"),
         ce.ToolCallEvaluator(),
         ce.OutcomeEvaluator(["refund"]),
+        ce.OutcomeEvaluator(["refund"], arguments="ignore", key="did"),
+        ce.StepsEvaluator(max_errors=0),
+        ce.StepsEvaluator(max_errors=0, is_failure=lambda step: False, key="raised"),
         ce.TrajectoryEvaluator(ChatOpenAI(base_url=url, api_key="unused")),
         ce.EachStepEvaluator(ce.PiiEvaluator(), "tool", key="results"),
         ce.EachStepEvaluator(ce.PiiEvaluator(), "tool", read="inputs", key="arguments"),
         ce.EachStepEvaluator(ce.PiiEvaluator(), "model", key="replies"),
     ]
     unscored = ("tool_calls", "outcome", "trajectory", "results", "arguments", "replies")
-    wanted = {"no_mail": 1, "no_refund": 0, "names": 1} | dict.fromkeys(unscored, "no_evidence")
+    wanted = {"no_mail": 1, "no_refund": 0, "names": 1, "raised": 1}
+    wanted |= dict.fromkeys((*unscored, "did", "steps"), "no_evidence")
     first = ce.evaluate(app, [example(16)], checks, tracer_provider=provider)
     for experiment in (first, ce.evaluate(None, first, checks)):
         assert outcomes(next(experiment.rows())) == wanted

@@ -26,6 +26,7 @@ from langchain_customeval.evaluators.agents.matching import (
 )
 from langchain_customeval.evaluators.agents.results import (
     FailureTest,
+    check_results_known,
     checked_test,
     failed_steps,
     has_failed,
@@ -131,6 +132,7 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         passed = not (missing or unwanted or unsaid)
         if passed:
             self._check_names(expected, evidence)
+            check_results_known(succeeded, self.is_failure)
         has_unanswered = len(succeeded) < len(not_failed)
         if has_unanswered and not unsaid and not unwanted:
             self._check_is_settled(not_failed, wanted, missing)

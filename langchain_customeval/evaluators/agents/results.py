@@ -8,7 +8,7 @@ from langchain_customeval.core.case import Case
 from langchain_customeval.core.score import FAILED_STEPS
 from langchain_customeval.evaluators.agents.calls_made import CallMade
 from langchain_customeval.evaluators.agents.matching import show_call
-from langchain_customeval.failures import InputError
+from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.traces.trace import Step, Trace
@@ -47,6 +47,17 @@ def has_failed(call: CallMade, is_failure: FailureTest | None) -> bool:
     if step is None or step.status in ("pending", "rejected"):
         return False
     return step.status == "failed" or bool((is_failure or says_error)(step))
+
+
+def check_results_known(calls: Collection[CallMade], is_failure: FailureTest | None) -> None:
+    """Refuse a pass that takes a result which was not recorded for one that says no error."""
+    for made in calls if is_failure is None else ():
+        if (step := made.step) and step.hidden and step.status == "done" and step.outputs is None:
+            raise EvaluationError(
+                ErrorKind.NO_EVIDENCE,
+                f"The result of {step.name} was not recorded, and may be an error. If your tools "
+                "fail only by raising, pass is_failure=lambda step: False.",
+            )
 
 
 def is_unanswered(call: CallMade) -> bool:

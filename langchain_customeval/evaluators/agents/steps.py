@@ -17,6 +17,7 @@ from langchain_customeval.evaluators.agents.calls_made import CallMade, CallsMad
 from langchain_customeval.evaluators.agents.matching import show_call, show_calls
 from langchain_customeval.evaluators.agents.results import (
     FailureTest,
+    check_results_known,
     checked_test,
     failed_steps,
     has_failed,
@@ -172,6 +173,8 @@ class StepsEvaluator(KeepsBreaches, Heuristic):
             raise EvaluationError(ErrorKind.NO_EVIDENCE, "The calls' arguments are not known.")
         if self.max_errors is not None and any(made.step is None for made in calls):
             raise EvaluationError(ErrorKind.NO_EVIDENCE, "The calls' results are not known.")
+        if self.max_errors is not None and len(calls) > self.max_errors:
+            check_results_known(calls, self.is_failure)
 
     def _invalid_calls(self, calls: list[CallMade], case: Case) -> Iterator[_Problem]:
         for made, place in zip(calls, places_of(calls, case.trace), strict=True):

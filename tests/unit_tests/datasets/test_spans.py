@@ -414,3 +414,16 @@ def test_a_file_without_a_step_is_refused_with_the_attributes_that_mark_one(serv
         pass
     with pytest.raises(ce.InputError, match=r"gen_ai\.operation\.name or openinference"):
         ce.load_spans(service.write())
+
+
+def test_rows_without_content_make_no_data_set():
+    traffic = ce.evaluate(None, ce.load_spans(FIXTURES / "strands_hidden.json"), [ce.is_empty])
+    with pytest.raises(ce.InputError, match="content off"):
+        traffic.to_dataset()
+
+
+@pytest.mark.parametrize("header", ["authorization", "proxy-authorization"])
+def test_a_header_among_the_attributes_is_masked(header):
+    metadata = {f"http.request.header.{header}": ["Basic Ym9iOnN1cGVyc2VjcmV0"]}
+    [row] = ce.evaluate(None, [{"prediction": "Hi", **metadata}], [ce.is_empty]).rows()
+    assert "Ym9i" not in str(row.metadata)
