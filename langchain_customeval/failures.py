@@ -32,6 +32,7 @@ class ErrorKind(StrEnum):
         NOT_EVALUATED: There is no result for this key.
         TIMEOUT: Grading took too long.
         MODEL_UNAVAILABLE: A model could not be loaded or used. This stops a run.
+        SANDBOX_UNAVAILABLE: There is no sandbox in which to run code. This stops a run.
         EMPTY_REPLY: The judge's reply was empty.
         REFUSAL: The judge declined.
         CUT_OFF: The judge's reply reached its token limit before the verdict.
@@ -74,6 +75,7 @@ class ErrorKind(StrEnum):
     NOT_EVALUATED = "not_evaluated"
     TIMEOUT = "timeout"
     MODEL_UNAVAILABLE = "model_unavailable"
+    SANDBOX_UNAVAILABLE = "sandbox_unavailable"
     # The judge's reply
     EMPTY_REPLY = "empty_reply"
     REFUSAL = "refusal"
@@ -102,6 +104,7 @@ FATAL_KINDS = frozenset(
         ErrorKind.UNKNOWN_MODEL,
         ErrorKind.QUOTA,
         ErrorKind.MODEL_UNAVAILABLE,
+        ErrorKind.SANDBOX_UNAVAILABLE,
         ErrorKind.BUDGET,
     }
 )
