@@ -41,6 +41,8 @@ from .evaluators.agents.tool_calls import ToolCallEvaluator as ToolCallEvaluator
 from .evaluators.cascade import CascadeEvaluator as CascadeEvaluator
 from .evaluators.combine import Combined as Combined
 from .evaluators.combine import combine as combine
+from .evaluators.execution.code import CodeEvaluator as CodeEvaluator
+from .evaluators.execution.sql import SqlEvaluator as SqlEvaluator
 from .evaluators.guard import GuardError as GuardError
 from .evaluators.guard import guard as guard
 from .evaluators.heuristics.choice import MultipleChoiceEvaluator as MultipleChoiceEvaluator
@@ -124,6 +126,8 @@ from .runner.evaluate import aevaluate as aevaluate
 from .runner.evaluate import evaluate as evaluate
 from .runner.options import ApplicationLike as ApplicationLike
 from .runner.options import DataLike as DataLike
+from .sandbox.programs import SandboxLimits as SandboxLimits
+from .sandbox.programs import SandboxResult as SandboxResult
 from .smith.client import SmithClient as SmithClient
 from .smith.live import LiveCounts as LiveCounts
 from .smith.live import LiveScorer as LiveScorer

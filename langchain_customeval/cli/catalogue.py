@@ -27,7 +27,7 @@ _IRREGULAR_NAMES = {
 _WRAPPERS = ("each_step", "each_turn")
 _OPTIONS_THAT_NAME_CODE = dict.fromkeys(
     ("approval", "outcome", "steps", "tool_calls"), ("tools", "is_failure", "is_approval")
-) | {"json_schema": ("schema",)}
+) | {"json_schema": ("schema",), "code": ("sandbox",)}
 
 
 def _exports_by_name() -> dict[str, str]:
@@ -205,10 +205,25 @@ def _with_objects(entry: EvaluatorEntry, model: str | None, folder: Path) -> Eva
     if entry.name == "json_match" and isinstance(by_path := kwargs.get("evaluators"), dict):
         built = [build_from_texts([str(text)], model, folder)[0] for text in by_path.values()]
         kwargs["evaluators"] = dict(zip(by_path, built, strict=True))
+    if entry.name == "sql":
+        kwargs["folder"] = folder / kwargs.get("folder", "")
+        if args:
+            args[0] = _databases(args[0], folder)
+        elif "database" in kwargs:
+            kwargs["database"] = _databases(kwargs["database"], folder)
     for option in _OPTIONS_THAT_NAME_CODE.get(entry.name, ()):
         if isinstance(kwargs.get(option), str):
             kwargs[option] = import_object(kwargs[option], folder)
     return replace(entry, args=args, kwargs=kwargs)
+
+
+def _databases(given: Any, folder: Path) -> Any:
+    """`module:attribute` is a function that connects, and any other text is a path."""
+    if isinstance(given, list):
+        return [_databases(one, folder) for one in given]
+    module, _, attribute = str(given).partition(":")
+    names = [*module.split("."), *attribute.split(".")]
+    return import_object(given, folder) if all(map(str.isidentifier, names)) else given
 
 
 def _criterion_names() -> Collection[str]:

@@ -91,6 +91,8 @@ class Grader:
     )
     """Constructor arguments that do not change a score, and so are not in the spec."""
     _time_limit: float | None = None
+    _keeps_time: bool = False
+    """Whether it stops its own work in time, so that a runner's limit would only time its queue."""
     _declared: Mapping[str, Any] = {}
     """What the options say of every metric, in place of what the class does."""
     _has_parts: bool = False
@@ -299,7 +301,7 @@ class Grader:
 
     async def _grade_in_time(self, case: Case, timeout: float | None) -> list[Score]:
         limit = self._time_limit
-        if limit is None and not (self.calls_judge or self.batched):
+        if limit is None and not (self.calls_judge or self.batched or self._keeps_time):
             limit = timeout
         try:
             async with asyncio.timeout(limit) as deadline:

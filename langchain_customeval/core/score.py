@@ -74,6 +74,10 @@ class JudgeCall:
 
 FAILED_STEPS = "failed_steps"
 """The detail with the places in `Trace.steps` of the steps that went wrong. Pages mark them."""
+QUERY_RESULTS = "query_results"
+"""The detail with the `title`, `columns`, first `rows` and `row_count` of each table to draw."""
+LISTINGS = ("query", "failed_test", "printed")
+"""The details that pages show as code."""
 _TYPED_NAMES = frozenset({"value", "trace_id", "usage", "prompt_version"})
 _CALLS = TypeAdapter(tuple[JudgeCall, ...])
 

@@ -198,16 +198,17 @@ def shortened(description: Any) -> Any:
     text = json.dumps(description, ensure_ascii=False)
     if len(text) <= _LONGEST_KEPT and redact(text) == text:
         return description
-    return _hashed(description)
+    return hashed(description)
 
 
-def _hashed(description: Any) -> Any:
+def hashed(description: Any) -> Any:
+    """What stands for a description that is too long, or too private, to store."""
     if is_unknown(description):
         return description
-    hashed = {"hash": digest(description)}
+    short = {"hash": digest(description)}
     if any(unknown_parts(description)):  # Equal hashes must not pass for equal values.
-        return {**hashed, "part": {"unknown": "part"}}
-    return hashed
+        return {**short, "part": {"unknown": "part"}}
+    return short
 
 
 def is_users(cls: type) -> bool:
@@ -255,7 +256,7 @@ class _Describer:
         if isinstance(value, Mapping):
             named = ((str(name), item) for name, item in value.items())
             return {
-                name: _hashed(self.describe(item)) if is_secret_name(name) else self.describe(item)
+                name: hashed(self.describe(item)) if is_secret_name(name) else self.describe(item)
                 for name, item in named
                 if not _is_credential(name, item)
             }
@@ -291,7 +292,7 @@ class _Describer:
             for name, value in vars(base).items():
                 is_constant = isinstance(value, str | int | float | tuple | frozenset)
                 if is_constant and not name.startswith(("__", "_abc", "_authored")):
-                    code[name] = _hashed(self.describe(value))
+                    code[name] = hashed(self.describe(value))
             for name, method in methods_of(base).items():
                 path = method.__code__.co_filename
                 if is_users_code(base.__module__, path) and not path.startswith("<string>"):
@@ -322,7 +323,7 @@ class _Describer:
             uses |= self._variables(_globals_read(function, reads))
         defaults = [function.__defaults__, function.__kwdefaults__]
         if any(defaults):
-            uses["its defaults"] = _hashed(self.describe(defaults))
+            uses["its defaults"] = hashed(self.describe(defaults))
         if source:
             uses = {name: value for name, value in uses.items() if name not in source.changes}
         if not _is_users_function(function):
@@ -339,7 +340,7 @@ class _Describer:
     def _variables(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Hashes only: a variable may hold a secret, whatever its name."""
         return {
-            name: _hashed(self.describe(value))
+            name: hashed(self.describe(value))
             for name, value in values.items()
             if not (
                 _is_credential(name, value) or name == "__class__" or isinstance(value, ModuleType)

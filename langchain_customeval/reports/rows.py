@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from langchain_customeval.core.fields import (
     CONTEXT_NAMES,
     NO_KEYS,
@@ -13,7 +15,7 @@ from langchain_customeval.core.fields import (
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.passages import split_passages
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.score import FAILED_STEPS, Score
+from langchain_customeval.core.score import FAILED_STEPS, LISTINGS, QUERY_RESULTS, Score
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.text import as_document, display_text
 from langchain_customeval.reports.content import (
@@ -62,6 +64,19 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class QueryResult:
+    """The first `rows` of `row_count`."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[Any]]
+    row_count: int
+
+
+_QUERY_RESULTS = TypeAdapter(list[QueryResult])
+
+
+@dataclass(frozen=True)
 class ScoreView:
     """`details` are the evaluator's extras that the page has no other place for, as JSON."""
 
@@ -69,6 +84,8 @@ class ScoreView:
     score: Score
     claims: list[Claim]
     context: Context | None
+    listings: dict[str, str]
+    query_results: list[QueryResult]
     details: str | None
 
 
@@ -199,7 +216,13 @@ class RowView:
             claims = _claims(score.details, context)
             drawn = _DRAWN_DETAILS if claims else _DRAWN_DETAILS - {"claims", "sentences"}
             details = {name: value for name, value in score.details.items() if name not in drawn}
-            yield ScoreView(metric, score, claims, context, json_text(details) if details else None)
+            listings = {
+                name: details.pop(name) for name in LISTINGS if isinstance(details.get(name), str)
+            }
+            if results := _query_results(details):
+                del details[QUERY_RESULTS]
+            rest = json_text(details) if details else None
+            yield ScoreView(metric, score, claims, context, listings, results, rest)
 
 
 def list_texts(row: Row, metric: Metric | None) -> tuple[str, str]:
@@ -269,6 +292,13 @@ def _claims(details: Mapping[str, Any], context: Context | None) -> list[Claim]:
             for one in details.get("sentences", ())
         ]
     except (KeyError, TypeError, AttributeError):  # a user's own details, under the same names
+        return []
+
+
+def _query_results(details: Mapping[str, Any]) -> list[QueryResult]:
+    try:
+        return _QUERY_RESULTS.validate_python(details.get(QUERY_RESULTS, []))
+    except ValidationError:  # a user's own detail, under the same name
         return []
 
 

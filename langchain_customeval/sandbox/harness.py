@@ -52,13 +52,18 @@ def run(answer: str, tests: str, token: str) -> None:
 
 def _run_tests(answer: str, tests: str) -> None:
     script, names = _compile_tests(tests)
-    # Not "__main__", so that the answer's own demonstration does not run.
+    # Not yet "__main__", so that the answer's own demonstration does not run.
     module = sys.modules["solution"] = ModuleType("solution")
     exec(_compile(answer, _ANSWER), vars(module))
-    if not names:
-        module.__name__ = "__main__"
-    exec(script, vars(module))
-    ran = sum(_run_test(getattr(module, name)) for name in names)
+    module.__name__ = "__main__"
+    sys.modules["__main__"] = module
+    try:
+        exec(script, vars(module))
+        ran = sum(_run_test(getattr(module, name)) for name in names)
+    except ModuleNotFoundError as error:
+        if [file for file, _ in _places(error)][-1] == _TESTS:
+            raise BrokenTestsError(f"They import {error.name}, which is not installed.") from None
+        raise
     if names and not ran:
         raise BrokenTestsError("None of them ran.")
 
@@ -72,7 +77,7 @@ def _compile_tests(tests: str) -> tuple[CodeType, list[str]]:
     """Their code, and the names of the test functions and classes that it leaves to a runner."""
     try:
         tree = ast.parse(tests, _TESTS)
-        tree.body = [node for node in tree.body if not _is_unittest_main(node)]
+        _remove_runners(tree.body)
         script = _compile(tree, _TESTS)
     except (SyntaxError, ValueError) as error:
         raise BrokenTestsError(f"They are not valid Python: {error}.") from None
@@ -90,12 +95,18 @@ def _compile_tests(tests: str) -> tuple[CodeType, list[str]]:
     return script, names
 
 
-def _is_unittest_main(node: ast.stmt) -> bool:
-    """It would exit before the end. The classes are run without it."""
-    if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):
-        return False
-    called = node.value.func
-    return isinstance(called, ast.Attribute) and ast.unparse(called) == "unittest.main"
+def _remove_runners(statements: list[ast.stmt]) -> None:
+    """A runner would exit before the end. Its tests are run without it."""
+    for place, node in enumerate(statements):
+        if isinstance(node, ast.If):
+            _remove_runners(node.body)
+        elif isinstance(node, (ast.Expr, ast.Raise)) and any(map(_is_runner, ast.walk(node))):
+            statements[place] = ast.copy_location(ast.Pass(), node)
+
+
+def _is_runner(node: ast.AST) -> bool:
+    is_main = isinstance(node, ast.Attribute) and node.attr == "main"
+    return is_main and ast.unparse(node) in ("unittest.main", "pytest.main")
 
 
 def _is_test(node: ast.stmt) -> bool:
@@ -103,10 +114,8 @@ def _is_test(node: ast.stmt) -> bool:
 
 
 def _is_called(function: ast.FunctionDef | ast.AsyncFunctionDef, tree: ast.Module) -> bool:
-    # Tests with a runner are imported, and so skip what is under `if __name__ == "__main__"`.
-    skipped = ast.If if _is_test(function) else ()
     others = (node for node in reversed(tree.body) if node is not function)
-    nodes = (inner for node in others if not isinstance(node, skipped) for inner in ast.walk(node))
+    nodes = (inner for node in others for inner in ast.walk(node))
     return any(isinstance(node, ast.Name) and node.id == function.name for node in nodes)
 
 
@@ -180,7 +189,7 @@ def _describe(error: BaseException, tests: str) -> dict[str, object]:
         message = f"{type(error).__name__}: {error}".removesuffix(": ")
     except BaseException:
         message = type(error).__name__
-    lines = list(_lines_in_tests(error))
+    lines = [line for file, line in _places(error) if file == _TESTS]
     if not lines:
         return {"error": _cut(message)}
     statements = [
@@ -192,11 +201,11 @@ def _describe(error: BaseException, tests: str) -> dict[str, object]:
     return {"error": _cut(message), "line": lines[-1], "test": _cut(test or "")}
 
 
-def _lines_in_tests(error: BaseException) -> Iterator[int]:
+def _places(error: BaseException) -> Iterator[tuple[str, int]]:
+    """The file and the line of each frame, from the outermost."""
     entry = error.__traceback__
     while entry:
-        if entry.tb_frame.f_code.co_filename == _TESTS:
-            yield entry.tb_lineno
+        yield entry.tb_frame.f_code.co_filename, entry.tb_lineno
         entry = entry.tb_next
 
 

@@ -19,6 +19,7 @@ _OTHER_SANDBOX = "Pass sandbox= to use another, such as a container."
 _VARIABLES = {
     "PATH": "/usr/bin:/bin",
     "PYTHONHASHSEED": "0",  # The order of a set must not change a verdict from run to run.
+    "MALLOC_ARENA_MAX": "1",  # Each thread would reserve 64 MiB of the limit.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }

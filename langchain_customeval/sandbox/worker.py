@@ -22,6 +22,12 @@ import traceback
 from contextlib import suppress
 from typing import Any, NoReturn
 
+if __name__ == "__main__":  # Without `site`, which would run the code in `.pth` files.
+    sys.path += sys.argv[1:]
+
+import nono_py
+import psutil
+
 _IS_LINUX = sys.platform == "linux"
 _SYSTEM_FOLDERS = (
     *("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib"),
@@ -30,16 +36,15 @@ _SYSTEM_FOLDERS = (
 _SYSTEM_FILES = ("/dev/urandom", "/etc/ld.so.cache", "/etc/localtime")
 _PR_SET_CHILD_SUBREAPER = 36
 _CAPABILITY_VERSION_3 = 0x20080522
+_SECONDS_BETWEEN_CHECKS = 0.1
 _MOST_DELAY = 4
 """How many times its limit a program may be given back for the time it waited for a core."""
 
 
 class Worker:
-    def __init__(self, libraries: list[str]) -> None:
-        sys.path += libraries
-        import nono_py
+    """Does once all that the programs can share."""
 
-        self._nono = nono_py
+    def __init__(self) -> None:
         self._confine = nono_py.apply_seccomp if _IS_LINUX else nono_py.apply
         self._harness = runpy.run_path(os.path.join(os.path.dirname(__file__), "harness.py"))
         folders = [*sys.path, os.path.join(sys.base_prefix, "lib"), *_SYSTEM_FOLDERS]
@@ -92,8 +97,8 @@ class Worker:
             os._exit(1)
 
     def _capabilities(self, home: str) -> Any:
-        access = self._nono.AccessMode
-        capabilities = self._nono.CapabilitySet()
+        access = nono_py.AccessMode
+        capabilities = nono_py.CapabilitySet()
         for folder in self._folders:
             capabilities.allow_path(folder, access.READ)
         for file in self._files:
@@ -107,12 +112,12 @@ class Worker:
         """Gather the output until the child ends or reaches a limit."""
         output = bytearray()
         sources = [reader, self._child_ended]
-        deadline = time.monotonic() + limits["seconds"]
-        delay = 0.0
+        started = time.monotonic()
+        next_check = started + min(limits["seconds"], _SECONDS_BETWEEN_CHECKS)
         status = None
         stopped_by = None
         while stopped_by is None:
-            wait = max(0, deadline + delay - time.monotonic()) if status is None else 0
+            wait = max(0, next_check - time.monotonic()) if status is None else 0
             ready, _, _ = select.select(sources, [], [], wait)
             if reader in ready:
                 output += (chunk := os.read(reader, 65536))
@@ -125,9 +130,9 @@ class Worker:
                 status = _status_of(child) if status is None else status
             if len(output) > limits["output_bytes"]:
                 stopped_by = "output"
-            elif status is None and time.monotonic() >= deadline + delay:
-                delay = min(_time_without_a_core(child), _MOST_DELAY * limits["seconds"])
-                stopped_by = "time" if time.monotonic() >= deadline + delay else None
+            elif time.monotonic() >= next_check:
+                stopped_by = _limit_reached(child, time.monotonic() - started, limits)
+                next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
         text = output.decode(errors="replace")
         return {"output": text, "stopped_by": stopped_by, "status": status}
 
@@ -148,7 +153,7 @@ def _set_limits(limits: dict[str, Any]) -> None:
     processor = math.ceil(limits["seconds"] * (os.cpu_count() or 1)) + 1
     wanted = {resource.RLIMIT_CPU: processor, resource.RLIMIT_FSIZE: memory}
     wanted[resource.RLIMIT_CORE] = 0
-    if _IS_LINUX:  # macOS has no such limit.
+    if _IS_LINUX:  # On macOS, only `_limit_reached` holds it.
         wanted[resource.RLIMIT_AS] = memory
     for kind, limit in wanted.items():
         _, highest = resource.getrlimit(kind)
@@ -159,6 +164,17 @@ def _set_limits(limits: dict[str, Any]) -> None:
 def _status_of(child: int) -> int | None:
     ended, status = os.waitpid(child, os.WNOHANG)
     return os.waitstatus_to_exitcode(status) if ended else None
+
+
+def _limit_reached(child: int, seconds: float, limits: dict[str, Any]) -> str | None:
+    delay = min(_time_without_a_core(child), _MOST_DELAY * limits["seconds"])
+    if seconds - delay >= limits["seconds"]:
+        return "time"
+    memory = 0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            memory += process.memory_info().rss
+    return "memory" if memory > limits["memory_mb"] * 2**20 else None
 
 
 def _time_without_a_core(child: int) -> float:
@@ -181,8 +197,6 @@ def _kill_all(child: int) -> None:
 
 
 def _kill_descendants() -> None:
-    import psutil  # Most programs leave nothing behind.
-
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             process.kill()
@@ -191,7 +205,7 @@ def _kill_descendants() -> None:
 def main() -> None:
     # Not `sys.stdin` and `sys.stdout`, whose buffers a child would inherit.
     with open(os.dup(0), "rb") as jobs, open(os.dup(1), "wb") as results:
-        worker = Worker(sys.argv[1:])
+        worker = Worker()
         del sys.argv[1:]
         for line in jobs:
             results.write(json.dumps(worker.run(json.loads(line))).encode() + b"\n")

@@ -2,6 +2,7 @@
 
 import io
 import tokenize
+from collections.abc import Mapping
 from typing import Unpack
 
 from langchain_customeval.core.case import Case
@@ -12,10 +13,12 @@ from langchain_customeval.evaluators.execution.reading import (
     check_limits,
     column,
     fenced_blocks,
-    private_settings,
+    start_of,
+    with_hash_of,
     written_text,
 )
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
+from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.sandbox.programs import Outcome, Sandbox, SandboxLimits, run_tests
 
 _LANGUAGES = ("python", "python3", "py")
@@ -35,7 +38,7 @@ class CodeEvaluator(Evaluator):
         sandbox: Another sandbox: a function that takes a whole program's source and the
             `SandboxLimits`, runs it with Python 3.9 or later, and returns a `SandboxResult`.
         max_seconds: How long an answer and its tests may run, without the wait for a core.
-        max_memory_mb: How much memory each of its processes may take, in MiB.
+        max_memory_mb: How much memory it may take, in MiB.
         max_output_bytes: How much it may print.
         **options: Those that every `Evaluator` takes, such as `key` and `prediction_key`.
 
@@ -50,6 +53,7 @@ class CodeEvaluator(Evaluator):
     """
 
     evaluation_name = "tests_pass"
+    bounds = (0, 1)
     reads_trace = False
 
     def __init__(
@@ -63,9 +67,7 @@ class CodeEvaluator(Evaluator):
         **options: Unpack[Options],
     ) -> None:
         super().__init__(**options)
-        check_limits(
-            max_seconds=max_seconds, max_memory_mb=max_memory_mb, max_output_bytes=max_output_bytes
-        )
+        check_limits(max_seconds, max_memory_mb=max_memory_mb, max_output_bytes=max_output_bytes)
         if not isinstance(tests_key, str):
             raise InputError(f"tests_key must be the name of a column, not {tests_key!r}.")
         if sandbox is not None and not callable(sandbox):
@@ -73,22 +75,24 @@ class CodeEvaluator(Evaluator):
         self.tests_key = tests_key
         self.sandbox = sandbox
         self.limits = SandboxLimits(max_seconds, max_memory_mb, max_output_bytes)
+        self._keeps_time = sandbox is None
 
-    def _settings(self) -> dict[str, object]:
-        return private_settings(self._constructor_args, "sandbox" if self.sandbox else None)
-
-    async def agrade(self, case: Case, *, timeout: float | None = None) -> list[Score]:
-        """As in `Evaluator`. Rows queue for the default sandbox, which keeps its own time."""
-        return await super().agrade(case, timeout=timeout if self.sandbox else None)
+    def _settings(self) -> Mapping[str, object]:
+        settings = self._constructor_args
+        return with_hash_of("sandbox", settings) if self.sandbox else settings
 
     def _evaluate_strings(self, *, case: Case) -> Score:
         tests = self._tests(case)
         outcome = run_tests(_answer(written_text(case)), tests, self.limits, self.sandbox)
-        details = without_none(failed_test=outcome.test, printed=_start_of(outcome.output) or None)
-        return Score(self.evaluation_name, not outcome.error, _reasoning(outcome), details=details)
+        printed = start_of(outcome.output, _OUTPUT_KEPT)
+        details = without_none(failed_test=outcome.test, printed=printed or None)
+        passed = outcome.error is None
+        return Score(self.evaluation_name, passed, _reasoning(outcome), details=details)
 
     def _tests(self, case: Case) -> str:
         tests = column(case, self.tests_key, "tests_key=")
+        if isinstance(tests, str) and tests.lstrip().startswith("["):  # a list in a CSV file's cell
+            tests = parse_json(tests) or tests
         statements = tests if isinstance(tests, list | tuple) else [tests]
         if not all(isinstance(statement, str) for statement in statements):
             raise EvaluationError(
@@ -110,10 +114,6 @@ def _quotes_its_fences(text: str) -> bool:
     except (SyntaxError, ValueError, tokenize.TokenError):
         return False
     return not any(token.string == "`" or token.line.startswith("~~~") for token in tokens)
-
-
-def _start_of(output: str) -> str:
-    return output if len(output) <= _OUTPUT_KEPT else output[:_OUTPUT_KEPT] + "…"
 
 
 def _reasoning(outcome: Outcome) -> str:

@@ -1,6 +1,5 @@
 """What both evaluators read: the code in a reply, a row's column, and their limits."""
 
-import math
 import textwrap
 from collections.abc import Collection, Mapping
 from functools import cache
@@ -10,16 +9,16 @@ from markdown_it import MarkdownIt
 
 from langchain_customeval._support.records import ABSENT, lookup
 from langchain_customeval.core.case import Case
-from langchain_customeval.core.spec import digest
-from langchain_customeval.core.spec_changes import unknown_parts
+from langchain_customeval.core.spec import hashed
 from langchain_customeval.failures import ErrorKind, EvaluationError, InputError
 
-_FENCE = "```"
+FENCE = "```"
+_MOST_SECONDS = 86_400
 
 
 def written_text(case: Case) -> str:
     """The prediction. Data would be run as its JSON, and fail for that alone."""
-    if case.prediction.strip() and case.is_structured:
+    if case.prediction.strip() and case._is_structured:
         raise EvaluationError(
             ErrorKind.AMBIGUOUS_FIELD,
             "The output is data or a tool call, and not text. Pass prediction_key= to say which "
@@ -30,17 +29,17 @@ def written_text(case: Case) -> str:
 
 def fenced_blocks(text: str, languages: Collection[str]) -> list[str]:
     """The Markdown fences in these languages, or else those that name none, or else all."""
-    if _FENCE not in text and "~~~" not in text:
+    if FENCE not in text and "~~~" not in text:
         return []
     blocks = [
-        (token.info.strip().lower().partition(" ")[0], token.content.rstrip().removesuffix(_FENCE))
+        (token.info.strip().lower().partition(" ")[0], token.content.rstrip().removesuffix(FENCE))
         for token in _markdown().parse(text)
         if token.type == "fence" and token.content.strip()
     ]
-    lines = (line.strip() for line in text.splitlines() if line.count(_FENCE) == 1)
-    first_fence = next(lines, _FENCE)
-    if not blocks or not first_fence.lstrip("-*> ").startswith(_FENCE):
-        blocks = [_loose_block(part, languages) for part in text.split(_FENCE)[1::2]]
+    lines = (line.strip() for line in text.splitlines() if line.count(FENCE) == 1)
+    first_fence = next(lines, FENCE)
+    if not blocks or not first_fence.lstrip("-*> ").startswith(FENCE):
+        blocks = [_loose_block(part, languages) for part in text.split(FENCE)[1::2]]
     named = [code for language, code in blocks if language in languages]
     plain = [code for language, code in blocks if not language]
     return named or plain or [code for _, code in blocks]
@@ -66,26 +65,25 @@ def column(case: Case, name: str, option: str) -> Any:
     for record in (case.metadata, case.expected, case.inputs):
         value = lookup(record, name)
         if value is not ABSENT and value is not None:
-            case.check_stored(value)
+            case._check_stored(value)
             return value
     raise EvaluationError(
         ErrorKind.MISSING_FIELD, f"{option} names the column {name!r}, and this row has none."
     )
 
 
-def check_limits(**limits: object) -> None:
-    for name, limit in limits.items():
-        kinds = int | float if name == "max_seconds" else int
-        if isinstance(limit, bool) or not isinstance(limit, kinds) or not 0 < limit < math.inf:
-            what = "a number" if name == "max_seconds" else "a whole number"
-            raise InputError(f"{name} must be {what} above 0, not {limit!r}.")
+def check_limits(max_seconds: object, **counts: object) -> None:
+    if not (isinstance(max_seconds, int | float) and 0 < max_seconds <= _MOST_SECONDS):
+        raise InputError(f"max_seconds must be above 0 and at most a day, not {max_seconds!r}.")
+    for name, count in counts.items():
+        if not (isinstance(count, int) and count > 0):
+            raise InputError(f"{name} must be a whole number above 0, not {count!r}.")
 
 
-def private_settings(settings: Mapping[str, Any], name: str | None) -> dict[str, Any]:
-    """With a hash for a function's description, as its arguments may hold any kind of key."""
-    if name is None:
-        return dict(settings)
-    hashed: dict[str, Any] = {"hash": digest(settings.get(name))}
-    if any(unknown_parts(settings.get(name))):
-        hashed["part"] = {"unknown": "part"}
-    return {**settings, name: hashed}
+def start_of(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "…"
+
+
+def with_hash_of(name: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With a hash for one function's description, as its arguments may hold any kind of key."""
+    return {**settings, name: hashed(settings.get(name))}
