@@ -3,7 +3,6 @@
 import math
 import sqlite3
 import sys
-import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -12,15 +11,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from langchain_customeval._support.threads import submit
 from langchain_customeval.evaluators.execution.statements import only_reads
 from langchain_customeval.evaluators.execution.tables import Row, Table
+from langchain_customeval.evaluators.execution.watchdog import WATCHDOG
 from langchain_customeval.failures import ErrorKind, EvaluationError
 
 Connect = Callable[[], Any]
 _MOST_RESULT_BYTES = 2**28
 _MOST_VALUE_BYTES = 2**26
-_SECONDS_BETWEEN_STOPS = 0.05
 _ONLY_READING = "Only one query that reads is allowed."
 _PLAIN_TYPES = frozenset({str, int, bytes, type(None)})
 _ALLOWED_ACTIONS = frozenset(
@@ -69,16 +67,20 @@ class Database:
         # A rollback cannot undo a COMMIT, or anything at all on a connection that commits itself.
         if not (self._is_sqlite or only_reads(query, self.dialect)):
             raise QueryError(_ONLY_READING)
-        with self._cursor() as cursor:
-            stop = _stop_function(cursor, self._connection)
-            with _stopping_after(self.limits.seconds, stop):
-                try:
-                    cursor.execute(query)
-                    return self._fetch(cursor)
-                except QueryError:
-                    raise
-                except Exception as error:  # Drivers share no class of error.
+        seconds = self.limits.seconds
+        with (
+            self._cursor() as cursor,
+            WATCHDOG.watching(seconds, _stop_function(cursor, self._connection)) as watch,
+        ):
+            try:
+                cursor.execute(query)
+                table = self._fetch(cursor)
+            except Exception as error:  # Drivers share no class of error.
+                if not watch.has_expired:
                     raise _failure(error) from None
+        if watch.has_expired:
+            raise QueryError(f"It was stopped after {seconds:g} s (max_seconds=).")
+        return table
 
     @contextmanager
     def _cursor(self) -> Iterator[Any]:
@@ -101,8 +103,8 @@ class Database:
         rows: list[Row] = []
         size = 0
         while (record := cursor.fetchone()) is not None:
-            cells = record.values() if isinstance(record, Mapping) else record
-            row = tuple(map(_comparable, cells))
+            is_plain = type(record) is tuple and _PLAIN_TYPES.issuperset(map(type, record))
+            row = record if is_plain else _comparable_row(record)
             rows.append(row)
             size += sum(map(sys.getsizeof, row))
             if len(rows) > self.limits.rows:
@@ -174,28 +176,9 @@ def _stop_function(cursor: Any, connection: Any) -> Callable[[], object]:
     return next(filter(None, methods), lambda: None)
 
 
-@contextmanager
-def _stopping_after(seconds: float, stop: Callable[[], object]) -> Iterator[None]:
-    """Call `stop` from another thread when time is up, and then fail, whatever the block did."""
-    ended = threading.Event()
-    expired = threading.Event()
-    stopping = threading.Lock()  # A late stop must not reach the next query.
-
-    def watch() -> None:
-        while not ended.wait(_SECONDS_BETWEEN_STOPS if expired.is_set() else seconds):
-            with stopping, suppress(Exception):
-                if not ended.is_set():
-                    expired.set()
-                    stop()
-
-    submit(watch)
-    try:
-        yield
-    finally:
-        with stopping:
-            ended.set()
-        if expired.is_set():
-            raise QueryError(f"It was stopped after {seconds:g} s (max_seconds=).") from None
+def _comparable_row(record: Any) -> Row:
+    cells = record.values() if isinstance(record, Mapping) else record
+    return tuple(map(_comparable, cells))
 
 
 def _comparable(cell: Any) -> Any:

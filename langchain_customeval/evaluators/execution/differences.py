@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from langchain_customeval._support.records import listed
 from langchain_customeval._support.secrets import MASK, is_secret_name
 from langchain_customeval.evaluators.execution.reading import start_of
 from langchain_customeval.evaluators.execution.tables import (
@@ -31,8 +32,8 @@ def difference(predicted: Table, expected: Expected, tolerance: float) -> str | 
     reference = expected.table
     if len(predicted.columns) != len(reference.columns):
         return (
-            f"The query gives the columns {predicted.columns}, "
-            f"and the reference {reference.columns}."
+            f"The query gives the columns {_names(predicted)}, "
+            f"and the reference {_names(reference)}."
         )
     search = ColumnSearch(predicted, expected.ties, tolerance)
     if search.succeeds():
@@ -59,6 +60,10 @@ def difference(predicted: Table, expected: Expected, tolerance: float) -> str | 
         columns = [predicted.columns[place] for place in order]
         sentences.append(f"Not expected: {_listed(found.extra, columns)}.")
     return " ".join(sentences)
+
+
+def _names(table: Table) -> str:
+    return start_of(listed(table.columns), 2 * _LONGEST_CELL)
 
 
 def _listed(rows: list[Row], columns: list[str]) -> str:

@@ -99,7 +99,7 @@ def outer_ties_broken(
     reference: str, dialect: str | None, width: int, first: int | None
 ) -> tuple[str, str]:
     """The `first` rows of an ordered query without its own cut, with ties broken up and down."""
-    tree = _parse(reference, dialect)
+    tree = _parse(reference, dialect).copy()
     outer = _ordered_query(tree)
     assert outer is not None
     outer.set("offset", None)
@@ -110,13 +110,15 @@ def outer_ties_broken(
 @lru_cache(maxsize=4096)
 def other_ties_broken(reference: str, dialect: str | None, width: int) -> tuple[str, str]:
     """The query, with ties broken up and down at each of its other cuts."""
-    tree = _parse(reference, dialect)
+    tree = _parse(reference, dialect).copy()
     queries = _cut_queries(tree, _ordered_query(tree))
     widths = [width if query is tree else len(query.selects) for query in queries]
     return _both_ways(tree, list(zip(queries, widths, strict=True)), dialect)
 
 
+@lru_cache(maxsize=128)
 def _parse(text: str, dialect: str | None) -> exp.Expr:
+    """Copy the tree before any change to it."""
     reader = Dialect.get_or_raise(dialect)
     # A comment after the last semicolon would be a statement of its own.
     tokens = [token for token in reader.tokenize(text) if token.token_type != TokenType.SEMICOLON]
@@ -160,5 +162,5 @@ def _both_ways(
             term.set("desc", is_descending)
             # One order must be the exact reverse of the other, nulls included.
             term.set("nulls_first", is_descending != (writer.NULL_ORDERING == "nulls_are_small"))
-        texts.append(writer.generate(tree, unsupported_level=ErrorLevel.IGNORE))
+        texts.append(writer.generate(tree, copy=False, unsupported_level=ErrorLevel.IGNORE))
     return texts[0], texts[1]

@@ -1,11 +1,11 @@
 """Whether a query's result is one that the reference could have given."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from langchain_customeval.failures import ErrorKind, EvaluationError
@@ -50,11 +50,21 @@ def unmatched(rows: list[Row], others: list[Row], tolerance: float) -> tuple[lis
     if rows == others:
         return [], []
     both = rows + others
+    if float not in set(map(type, chain.from_iterable(both))):
+        mine, theirs = Counter(rows), Counter(others)
+        return list((mine - theirs).elements()), list((theirs - mine).elements())
+    return _unmatched_with_floats(both, len(rows), tolerance)
+
+
+def _unmatched_with_floats(
+    both: list[Row], count: int, tolerance: float
+) -> tuple[list[Row], list[Row]]:
+    """The first `count` rows are one bag, and the rest the other."""
     columns = [_coarse(column, tolerance) for column in zip(*both, strict=True)]
     keys = list(zip(*columns, strict=True))
     buckets: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for place, key in enumerate(keys):
-        buckets[key][place >= len(rows)].append(place)
+        buckets[key][place >= count].append(place)
     left: list[int] = []
     for mine, theirs in buckets.values():
         # The rows of a bucket differ only in their numbers, and so can be sorted.
@@ -68,7 +78,7 @@ def unmatched(rows: list[Row], others: list[Row], tolerance: float) -> tuple[lis
                 del theirs[found]
         left += theirs
     left.sort()
-    extra = [both[place] for place in left if place < len(rows)]
+    extra = [both[place] for place in left if place < count]
     return extra, [both[place] for place in left[len(extra) :]]
 
 
