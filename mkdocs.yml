@@ -72,6 +72,7 @@ nav:
       - agents.md
       - traces.md
       - opentelemetry.md
+      - execution.md
       - writing-evaluators.md
   - Decide:
       - comparing.md
@@ -87,6 +88,7 @@ nav:
       - reference/judges.md
       - reference/local-models.md
       - reference/agents.md
+      - reference/execution.md
       - reference/data.md
       - reference/langsmith.md
       - reference/writing-evaluators.md

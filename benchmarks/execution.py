@@ -165,7 +165,9 @@ def spider(folder):
     results = evaluator.batch(rows)
     theirs = [spiders_rule(row, folder) for row in rows]
     scores = [result["score"] for result in results]
-    print(f"Spider: {scores.count(True)} of {len(rows)} pass ({scores.count(True) / len(rows):.1%})")
+    print(
+        f"Spider: {scores.count(True)} of {len(rows)} pass ({scores.count(True) / len(rows):.1%})"
+    )
     print(f"  unscored: {scores.count(None)}")
     print(f"  by Spider's rule: {sum(theirs)} ({statistics.mean(theirs):.1%})")
     kinds = defaultdict(Counter)

@@ -2,10 +2,11 @@
 
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -224,3 +225,15 @@ class Shelf(BaseRetriever):
 
     def _get_relevant_documents(self, query, **_):
         return [Document(f"Text of {name}", metadata={"source": name}) for name in self.sources]
+
+
+PEOPLE = [("Ann", 30, "Oslo"), ("Bo", 30, "Lima"), ("Cy", 25, "Oslo"), ("Di", 41, None)]
+
+
+def people_database(path="people.sqlite", people=PEOPLE):
+    """A SQLite file with the table `people (name, age, city)`."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("CREATE TABLE people (name, age, city)")
+        connection.executemany("INSERT INTO people VALUES (?, ?, ?)", people)
+    return Path(path)

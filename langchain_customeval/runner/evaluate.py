@@ -123,8 +123,8 @@ def evaluate(
         timeout: Seconds after which a call of the application counts as a crash. By default no
             limit.
         evaluator_timeout: Seconds after which an evaluator leaves a row unscored, unless it has its
-            own `timeout`. Judges and local models are exempt, as they wait in a
-            queue.
+            own `timeout`. Judges, local models, SQLite files and the default sandbox are exempt, as
+            they wait in a queue.
         metadata: A dict to keep with the experiment, such as a prompt's version.
         max_trace_bytes: The most to store of a row's trace. 0 stores no steps.
         cluster: A metadata column that groups rows which depend on each other, for clustered

@@ -36,7 +36,8 @@ class SandboxResult:
     """What a sandbox returns for one program.
 
     Attributes:
-        output: All that it printed. This must include its standard output, which has the verdict.
+        output: All that it printed. Unless it was stopped, this must include its standard output,
+            which has the verdict.
         stopped_by: The limit at which the sandbox ended it, if any: "time", "memory" or "output".
         status: Its exit status, where that is known. Below 0 for a signal.
 
@@ -77,6 +78,8 @@ def run_tests(answer: str, tests: str, limits: SandboxLimits, sandbox: Sandbox |
         else:
             result = _run_in(sandbox, arguments, limits)
     output, reports = _split_reports(result.output, token)
+    if sandbox is not None and result.stopped_by:  # It may have lost the output.
+        return Outcome(output, _ending(result, limits))
     if not reports:
         cause = output.strip().rpartition("\n")[2][:500] or _ending(result, limits)
         if sandbox is None and result.status == 1:

@@ -62,6 +62,7 @@ class Worker:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         site.setquit()
+        self._own_memory = psutil.Process().memory_info()
         gc.freeze()  # A collection in a child would copy every page.
 
     def run(self, job: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +90,7 @@ class Worker:
             os.environ.update(HOME=home, TMPDIR=home)
             tempfile.tempdir = home
             self._confine(self._capabilities(home))
-            _set_limits(job["limits"])
+            _set_limits(job["limits"], self._own_memory.vms)
             self._harness["run"](**job["arguments"])
         except BaseException:
             traceback.print_exc()
@@ -131,10 +132,20 @@ class Worker:
             if len(output) > limits["output_bytes"]:
                 stopped_by = "output"
             elif time.monotonic() >= next_check:
-                stopped_by = _limit_reached(child, time.monotonic() - started, limits)
+                stopped_by = self._limit_reached(child, time.monotonic() - started, limits)
                 next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
         text = output.decode(errors="replace")
         return {"output": text, "stopped_by": stopped_by, "status": status}
+
+    def _limit_reached(self, child: int, seconds: float, limits: dict[str, Any]) -> str | None:
+        delay = min(_time_without_a_core(child), _MOST_DELAY * limits["seconds"])
+        if seconds - delay >= limits["seconds"]:
+            return "time"
+        memory = -self._own_memory.rss
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                memory += process.memory_info().rss
+        return "memory" if memory > limits["memory_mb"] * 2**20 else None
 
 
 def _environment() -> str:
@@ -147,14 +158,14 @@ def _outermost(folders: list[str]) -> list[str]:
     return [one for one in real if not any(one.startswith(other) for other in real - {one})]
 
 
-def _set_limits(limits: dict[str, Any]) -> None:
+def _set_limits(limits: dict[str, Any], addresses_in_use: int) -> None:
     memory = limits["memory_mb"] * 2**20
     # This one ends a loop even if the worker is killed.
     processor = math.ceil(limits["seconds"] * (os.cpu_count() or 1)) + 1
     wanted = {resource.RLIMIT_CPU: processor, resource.RLIMIT_FSIZE: memory}
     wanted[resource.RLIMIT_CORE] = 0
     if _IS_LINUX:  # On macOS, only `_limit_reached` holds it.
-        wanted[resource.RLIMIT_AS] = memory
+        wanted[resource.RLIMIT_AS] = addresses_in_use + memory
     for kind, limit in wanted.items():
         _, highest = resource.getrlimit(kind)
         allowed = limit if highest == resource.RLIM_INFINITY else min(limit, highest)
@@ -164,17 +175,6 @@ def _set_limits(limits: dict[str, Any]) -> None:
 def _status_of(child: int) -> int | None:
     ended, status = os.waitpid(child, os.WNOHANG)
     return os.waitstatus_to_exitcode(status) if ended else None
-
-
-def _limit_reached(child: int, seconds: float, limits: dict[str, Any]) -> str | None:
-    delay = min(_time_without_a_core(child), _MOST_DELAY * limits["seconds"])
-    if seconds - delay >= limits["seconds"]:
-        return "time"
-    memory = 0
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            memory += process.memory_info().rss
-    return "memory" if memory > limits["memory_mb"] * 2**20 else None
 
 
 def _time_without_a_core(child: int) -> float:

@@ -1,6 +1,8 @@
 """Every evaluator in the package, and every runner, for the data set "d"."""
 
 import asyncio
+import sqlite3
+from functools import partial
 
 import langsmith
 from langchain_classic.evaluation import ExactMatchStringEvaluator
@@ -11,6 +13,9 @@ from langsmith.evaluation import EvaluationResult
 
 import langchain_customeval as ce
 from langchain_customeval.providers import OpenAIEvaluator
+
+COLUMNS = {"prediction_b": "Six.", "expected_calls": [], "sql": "SELECT 8", "tests": "assert 8"}
+"""The metadata that the catalogue's evaluators read."""
 
 
 class TwoArguments(langsmith.RunEvaluator):
@@ -36,10 +41,12 @@ def catalogue():
         "EachStepEvaluator": [ce.PiiEvaluator(), "model"],
         "EachTurnEvaluator": [ce.PiiEvaluator()],
         "CascadeEvaluator": [ce.TokenF1Evaluator(), ce.ExactMatchEvaluator()],
+        "SqlEvaluator": [partial(sqlite3.connect, ":memory:")],
     }
+    options = {"SqlEvaluator": {"reference_key": "sql"}}
     bases = ("Evaluator", "JudgeEvaluator")
     names = [name for name in ce.__all__ if name.endswith("Evaluator") and name not in bases]
-    ours = [getattr(ce, name)(*needs.get(name, ())) for name in names]
+    ours = [getattr(ce, name)(*needs.get(name, ()), **options.get(name, {})) for name in names]
     foreign = [
         ce.as_evaluator(ExactMatchStringEvaluator(), key="foreign_string"),
         ce.as_evaluator(TwoArguments()),

@@ -13,11 +13,11 @@ from langchain_core.runnables import RunnableLambda
 from langsmith.evaluation import evaluate_comparative
 
 import langchain_customeval as ce
-from tests.integration_tests.runners import RUNNERS, catalogue, found
+from tests.integration_tests.runners import COLUMNS, RUNNERS, catalogue, found
 from tests.support import Scripted, scores, section
 
 INPUTS = {"question": "How many legs has a spider?", "context": ["A spider has 8 legs.", "8"]}
-REFERENCE, METADATA = {"answer": "8"}, {"prediction_b": "Six.", "expected_calls": []}
+REFERENCE, METADATA = {"answer": "8"}, COLUMNS
 USED = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
 REPLY = AIMessage("8", usage_metadata=USED, response_metadata={"model_name": "gpt-4o"})
 PROMPT = ChatPromptTemplate.from_template("{question}")

@@ -73,3 +73,18 @@ print(PerplexityEvaluator().invoke("a b")["error"]["message"])
 def test_importing_touches_nothing_and_a_missing_extra_is_named(installed):
     printed = run(installed / "python", "-B", "-c", BARE, env={"HOME": "/nonexistent"})
     assert 'pip install "langchain-customeval[local]"' in printed
+
+
+WITHOUT_SANDBOX = """
+import os
+import langchain_customeval as ce
+row = {"prediction": f"open({os.path.abspath('ran')!r}, 'w')", "tests": "assert 1"}
+print(ce.CodeEvaluator().invoke(row)["error"])
+"""
+
+
+def test_without_the_sandbox_extra_no_code_runs(installed):
+    printed = run(installed / "python", "-c", WITHOUT_SANDBOX)
+    assert "sandbox_unavailable" in printed
+    assert 'pip install ".[sandbox]"' in printed
+    assert not Path("ran").exists()

@@ -14,7 +14,7 @@ from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 from langchain_core.tools import tool
 
 import langchain_customeval as ce
-from tests.integration_tests.runners import catalogue
+from tests.integration_tests.runners import COLUMNS, catalogue
 from tests.support import ROOT, Scripted, Shelf, calling, outcomes, used
 
 QUESTION = "How many legs has a spider?"
@@ -108,7 +108,7 @@ def test_every_evaluator_gives_the_same_score_in_every_runner(
     example = {
         "inputs": {"question": QUESTION},
         "outputs": {"answer": "8"},
-        "metadata": {"prediction_b": "Six.", "expected_calls": []},
+        "metadata": COLUMNS,
     }
     client.create_examples(dataset_id=client.create_dataset("d").id, examples=[example])
     checks = evaluators()

@@ -34,11 +34,12 @@ class CodeEvaluator(Evaluator):
     leave the row unscored. The default sandbox needs the `sandbox` extra, on Linux or macOS.
 
     Args:
-        tests_key: The column with the tests: Python source, or a list of statements.
+        tests_key: The column with the tests: Python source, or a list of statements. "reference"
+            is the column that was loaded as the reference, whatever its name.
         sandbox: Another sandbox: a function that takes a whole program's source and the
             `SandboxLimits`, runs it with Python 3.9 or later, and returns a `SandboxResult`.
         max_seconds: How long an answer and its tests may run, without the wait for a core.
-        max_memory_mb: How much memory it may take, in MiB.
+        max_memory_mb: How much memory it may take beyond Python's own, in MiB.
         max_output_bytes: How much it may print.
         **options: Those that every `Evaluator` takes, such as `key` and `prediction_key`.
 
@@ -90,7 +91,9 @@ class CodeEvaluator(Evaluator):
         return Score(self.evaluation_name, passed, _reasoning(outcome), details=details)
 
     def _tests(self, case: Case) -> str:
-        tests = column(case, self.tests_key, "tests_key=")
+        tests = case._raw_reference if self.tests_key == "reference" else None
+        if tests is None:
+            tests = column(case, self.tests_key, "tests_key=")
         if isinstance(tests, str) and tests.lstrip().startswith("["):  # a list in a CSV file's cell
             tests = parse_json(tests) or tests
         statements = tests if isinstance(tests, list | tuple) else [tests]

@@ -20,7 +20,7 @@ from tests.integration_tests.viewer.support import (
     run_agent,
     run_rag,
 )
-from tests.support import Scripted, calling, experiment_of
+from tests.support import Scripted, calling, experiment_of, people_database
 
 
 def test_an_agents_steps_are_a_tree_with_the_failing_ones_marked(open_row):
@@ -226,3 +226,33 @@ def test_on_a_phone_a_reports_scores_do_not_cover_the_text(page, open_html):
     assert text["width"] > 150
     assert scores["y"] >= text["y"] + text["height"]
     assert fits_the_screen(page)
+
+
+def test_a_querys_results_are_tables_of_text(open_row):
+    people = [(HTML, 1, None), *((f"P{n}", n, "Oslo") for n in range(2, 13))]
+    check = ce.SqlEvaluator(people_database(people=people))
+    data = {
+        "prediction": '```sql\nSELECT name, city AS "<b>" FROM people WHERE age = 1\n```',
+        "reference": "SELECT name, city FROM people",
+    }
+    card = open_row(ce.evaluate(None, [data], [check])).locator("[data-score=sql_match]")
+    expect(card.locator("h4")).to_have_text(
+        [
+            "Query",
+            "The query's result: 1 row",
+            "The reference's result: 12 rows, of which the first 10",
+        ]
+    )
+    predicted, expected = card.locator("table").all()
+    expect(predicted.locator("th")).to_have_text(["name", "<b>"])
+    expect(predicted.locator("td").first).to_contain_text(HTML[:50])
+    expect(predicted.locator("td").last).to_have_text("NULL")
+    expect(expected.locator("tbody tr")).to_have_count(10)
+    expect(card.locator("b, img, script, details")).to_have_count(0)
+
+
+def test_a_programs_failing_test_and_output_are_shown_as_text(open_row):
+    data = {"prediction": f"print({HTML!r})", "tests": "assert 1 < 2\nassert '<b>' == 'b'"}
+    row = open_row(ce.evaluate(None, [data], [ce.CodeEvaluator()]))
+    expect(row.locator("[data-listing=failed_test]")).to_have_text("assert '<b>' == 'b'")
+    expect(row.locator("[data-listing=printed]")).to_have_text(HTML)

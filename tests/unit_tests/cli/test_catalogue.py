@@ -7,11 +7,11 @@ from langchain_customeval.cli.catalogue import EXPORTS, build_from_texts
 
 NAMES = """
 answer_match approval
-bleu blocklist chrf classification
+bleu blocklist chrf classification code
 contains conversation cost each_step each_turn edit_similarity
 exact_match groundedness is_empty json_match json_schema latency length multiple_choice numeric
-outcome pairwise perplexity pii rag refusal regex relevance retrieval rouge rubric similarity steps
-token_f1 tokens tool_calls toxicity trajectory valid_json
+outcome pairwise perplexity pii rag refusal regex relevance retrieval rouge rubric similarity sql
+steps token_f1 tokens tool_calls toxicity trajectory valid_json
 """
 
 
