@@ -93,7 +93,8 @@ class CodeEvaluator(Evaluator):
     def _tests(self, case: Case) -> str:
         tests = case._raw_reference if self.tests_key == "reference" else None
         if tests is None:
-            tests = column(case, self.tests_key, "tests_key=")
+            remedy = 'Set tests_key= to that of the tests, or to "reference" if they are that.'
+            tests = column(case, self.tests_key, remedy)
         if isinstance(tests, str) and tests.lstrip().startswith("["):  # a list in a CSV file's cell
             tests = parse_json(tests) or tests
         statements = tests if isinstance(tests, list | tuple) else [tests]

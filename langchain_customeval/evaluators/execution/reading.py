@@ -60,16 +60,14 @@ def _markdown() -> MarkdownIt:
     return parser
 
 
-def column(case: Case, name: str, option: str) -> Any:
+def column(case: Case, name: str, remedy: str) -> Any:
     """A value from the data. Never from the outputs, where an answer could choose its own."""
     for record in (case.metadata, case.expected, case.inputs):
         value = lookup(record, name)
         if value is not ABSENT and value is not None:
             case._check_stored(value)
             return value
-    raise EvaluationError(
-        ErrorKind.MISSING_FIELD, f"{option} names the column {name!r}, and this row has none."
-    )
+    raise EvaluationError(ErrorKind.MISSING_FIELD, f"This row has no column {name!r}. {remedy}")
 
 
 def check_limits(max_seconds: object, **counts: object) -> None:

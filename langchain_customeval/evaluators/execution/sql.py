@@ -156,7 +156,7 @@ class SqlEvaluator(Evaluator):
     def _path(self, template: str, case: Case) -> Path:
         path = ""
         for text, name, _, _ in Formatter().parse(template):
-            value = str(column(case, name, "database=")) if name else ""
+            value = str(column(case, name, "The path in database= needs it.")) if name else ""
             if ".." in Path(value).parts:
                 message = f"The column {name!r} must not lead out of the folder, as {value!r} does."
                 raise EvaluationError(ErrorKind.INVALID_INPUT, message)

@@ -105,7 +105,7 @@ def test_a_right_answer_passes_whatever_is_around_it(answer):
 @pytest.mark.parametrize(
     ("tests", "message"),
     [
-        (None, "names the column 'tests', and this row has none"),
+        (None, "This row has no column 'tests'"),
         (7, "must hold Python source"),
         ("", "assert nothing"),
         ("assert double(3) ==", "not valid Python"),

@@ -220,7 +220,7 @@ def refuse():
         ({"database": __file__}, "file is not a database"),
         ({"database": refuse}, "ConnectionError: refused"),
         ({"database": str}, "must give a DB-API connection"),
-        ({"database": "{db}.sqlite"}, "names the column 'db', and this row has none"),
+        ({"database": "{db}.sqlite"}, "This row has no column 'db'"),
         ({"database": "a/{db}.sqlite", "columns": {"db": "../people"}}, "must not lead out"),
     ],
 )
