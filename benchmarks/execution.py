@@ -24,10 +24,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
-import sqlglot
 
-from benchmarks.harness import in_child, timed
-from benchmarks.quality import read
+from benchmarks.harness import in_child, read, timed
 
 SECONDS = 3
 """human-eval's own limit, which every contender gets."""
@@ -38,6 +36,7 @@ PYTHON = [os.path.realpath(sys.executable), "-IS", "-c"]
 
 
 # The contenders. Each gives a function from rows to verdicts, so that imports are not timed.
+# They import only what they need, as a larger process would slow the forks of human-eval.
 
 
 def evaluating(evaluator):
@@ -121,6 +120,8 @@ def result_of(query, path):
 
 
 def without_distinct(query):
+    import sqlglot
+
     found = [token for token in sqlglot.tokenize(query) if token.text.lower() == "distinct"]
     for token in reversed(found):
         query = query[: token.start] + query[token.end + 1 :]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 import langchain_customeval as ce
-from benchmarks.quality import read
+from benchmarks.harness import read
 
 TASKS = ("qa", "summary", "data2txt")
 

@@ -1,4 +1,4 @@
-"""What the benchmarks share: timers and child processes."""
+"""What the benchmarks share: data files, timers and child processes."""
 
 import json
 import os
@@ -7,6 +7,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+
+def read(folder, name):
+    return [
+        json.loads(line)
+        for line in (folder / f"{name}.jsonl").read_text("utf-8").split("\n")
+        if line
+    ]
 
 
 def timed(work):

@@ -14,7 +14,7 @@ from pathlib import Path
 import math_verify
 
 import langchain_customeval as ce
-from benchmarks.quality import read
+from benchmarks.harness import read
 
 # FinanceBench's reviewers accept rounding.
 RELATIVE_TOLERANCES = {"financebench": 0.01, "mathvista": 0.0, "gsm8k": 0.0}

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.quality import read
+from benchmarks.harness import read
 
 ROWS = 64
 CHILD = """

@@ -7,7 +7,6 @@ ones are reported as held out.
 """
 
 import argparse
-import json
 import time
 from pathlib import Path
 
@@ -17,15 +16,8 @@ from scipy.optimize import minimize
 from scipy.stats import spearmanr
 
 import langchain_customeval as ce
+from benchmarks.harness import read
 from benchmarks.texts import chatty
-
-
-def read(folder, name):
-    return [
-        json.loads(line)
-        for line in (folder / f"{name}.jsonl").read_text("utf-8").split("\n")
-        if line
-    ]
 
 
 def column(results, name="score"):

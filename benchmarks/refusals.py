@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import langchain_customeval as ce
-from benchmarks.quality import read
+from benchmarks.harness import read
 
 
 def verdicts(texts):

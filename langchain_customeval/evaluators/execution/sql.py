@@ -4,10 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from string import Formatter
 from typing import Any, Unpack
 
+from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.options import Options, without_none
@@ -22,6 +24,7 @@ from langchain_customeval.evaluators.execution.connections import (
 )
 from langchain_customeval.evaluators.execution.differences import difference, preview
 from langchain_customeval.evaluators.execution.queries import query_in_calls, query_in_text
+from langchain_customeval.evaluators.execution.quick_calls import in_batch_or_thread
 from langchain_customeval.evaluators.execution.reading import (
     check_limits,
     column,
@@ -128,13 +131,16 @@ class SqlEvaluator(Evaluator):
         self.folder = Path(folder).absolute()
         self.reads_trace = tool is not None
         self.requires_prediction = tool is None
-        self._keeps_time = not any(map(callable, self.databases))
+        self._has_only_files = not any(map(callable, self.databases))
+        self._keeps_time = self._has_only_files
 
     def _settings(self) -> Mapping[str, object]:
         settings = self._constructor_args | without_none(tool=self.tool)
-        return (
-            with_hash_of("database", settings) if any(map(callable, self.databases)) else settings
-        )
+        return settings if self._has_only_files else with_hash_of("database", settings)
+
+    async def _aevaluate_strings(self, *, case: Case) -> Score:
+        grade = partial(self._evaluate_strings, case=case)
+        return await (in_batch_or_thread(grade) if self._has_only_files else in_thread(grade))
 
     def _evaluate_strings(self, *, case: Case) -> Score:
         query: str | None

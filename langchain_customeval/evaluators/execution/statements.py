@@ -116,7 +116,7 @@ def other_ties_broken(reference: str, dialect: str | None, width: int) -> tuple[
     return _both_ways(tree, list(zip(queries, widths, strict=True)), dialect)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=2)
 def _parse(text: str, dialect: str | None) -> exp.Expr:
     """Copy the tree before any change to it."""
     reader = Dialect.get_or_raise(dialect)

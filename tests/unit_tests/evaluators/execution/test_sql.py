@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sqlite3
 import time
@@ -10,6 +11,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 
 import langchain_customeval as ce
+from langchain_customeval.sandbox.cores import count_cores
 from tests.support import PEOPLE, Scripted, calling, people_database
 
 NAMES = "SELECT name FROM people"
@@ -193,6 +195,19 @@ def test_the_wait_for_a_core_is_no_timeout():
     check = ce.SqlEvaluator("people.sqlite", max_seconds=0.5)
     summary = ce.evaluate(None, rows, [check], evaluator_timeout=0.1).summary()["sql_match"]
     assert (summary.mean, summary.scored) == (0, 4)
+
+
+@pytest.mark.skipif(count_cores() < 2, reason="The slow query holds the only core.")
+def test_a_slow_query_does_not_hold_up_the_others():
+    queries = [NAMES, ENDLESS.format(step=1, shown="count(*)"), *[NAMES] * 20]
+    check = ce.SqlEvaluator("people.sqlite", max_seconds=5)
+
+    async def scores_as_they_come():
+        rows = [{"prediction": query, "reference": NAMES} for query in queries]
+        tasks = [asyncio.create_task(check.ainvoke(row)) for row in rows]
+        return [(await result)["score"] for result in asyncio.as_completed(tasks)]
+
+    assert asyncio.run(scores_as_they_come()) == [True] * 21 + [False]
 
 
 def test_virtual_tables_and_text_that_is_not_utf8_can_be_read(path):
