@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 from langchain_customeval._support.batching import Batcher
@@ -24,14 +24,15 @@ class _Call:
     """Made once, by the first thread that gets to it."""
 
     def __init__(self, function: Callable[[], Any]) -> None:
-        self._function = partial(copy_context().run, function)
+        self._function = function
+        self._context = copy_context()
         self._taken = threading.Lock()
         self.outcome: Future[Any] = Future()
 
     def make(self) -> None:
         if self._taken.acquire(blocking=False) and self.outcome.set_running_or_notify_cancel():
             try:
-                self.outcome.set_result(self._function())
+                self.outcome.set_result(self._context.run(self._function))
             except BaseException as error:
                 self.outcome.set_exception(error)
 
