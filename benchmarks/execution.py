@@ -44,14 +44,7 @@ def evaluating(evaluator):
 
     evaluate = ce.evaluate
     [key] = evaluator.feedback_keys
-
-    def grade(rows):
-        scores = [row.scores[key] for row in evaluate(None, rows, [evaluator]).rows()]
-        if failure := next((score.error for score in scores if score.error), None):
-            raise RuntimeError(failure.message)
-        return [score.score for score in scores]
-
-    return grade
+    return lambda rows: [row.scores[key].score for row in evaluate(None, rows, [evaluator]).rows()]
 
 
 def sql(folder):
@@ -97,7 +90,8 @@ def in_sandlock(program, limits):
             max_memory=f"{limits.memory_mb}M",
         )
         done = sandbox.run([*PYTHON, program], timeout=limits.seconds)
-    return SandboxResult(done.stdout.decode(errors="replace"))
+    stopped_by = "time" if done.reason == sandlock.ExitReason.TIMEOUT else None
+    return SandboxResult(done.stdout.decode(errors="replace"), stopped_by)
 
 
 CODE_CONTENDERS = {
@@ -222,7 +216,7 @@ def race(contenders, data, folder, rounds):
             pairs = zip(rows, results[0]["verdicts"], strict=True)
             differing = [row["id"] for row, verdict in pairs if verdict != row["passed"]]
             line += f"; {len(rows) - len(differing)} of {len(rows)} agree, not {differing[:4]}"
-        print(f"  {contender}: {line}")
+        print(f"  {contender}: {line}; {results[0]['verdicts'].count(None)} unscored")
 
 
 def main():
