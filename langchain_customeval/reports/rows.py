@@ -95,7 +95,6 @@ class RowView:
     Args:
         anchor: Starts every id, where a page has several rows.
         most_bodies: How many steps show their inputs and outputs. By default, all.
-        is_blind: Whether to leave out all that the evaluators said, for a person who labels.
     """
 
     def __init__(
@@ -105,13 +104,12 @@ class RowView:
         *,
         anchor: str = "",
         most_bodies: int | None = None,
-        is_blind: bool = False,
     ) -> None:
         self.row = row
         self.anchor = anchor
         self._metrics = metrics
         self._most_bodies = most_bodies
-        self._scores = [] if is_blind else list(row.scores.values())
+        self._scores = list(row.scores.values())
         self._case = row.case()
 
     @cached_property

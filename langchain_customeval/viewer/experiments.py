@@ -19,6 +19,7 @@ from langchain_customeval.results.overview import shown_metrics
 from langchain_customeval.store.database import NotFoundError
 from langchain_customeval.store.store import Store
 from langchain_customeval.traces.runs import trace_of_all
+from langchain_customeval.viewer import labelling
 from langchain_customeval.viewer.visit import Visit
 
 _ROWS_PER_PAGE = 50
@@ -45,6 +46,7 @@ def show_rows(visit: Visit) -> web.Response:
         metrics=metrics,
         listed_metric=next(iter(asked_for or metrics), None),
         pairwise=visit.site.pairwise_results(experiment.id),
+        labelled=labelling.of_experiment(experiment),
         is_traffic=TRAFFIC in overview["metadata"],
         is_running=is_running,
         refreshes=is_running,
@@ -75,6 +77,7 @@ def show_row(visit: Visit) -> web.Response:
         project=experiment._project,
         view=RowView(row, shown_metrics(experiment), most_bodies=_STEPS_IN_FULL),
         evaluator_traces=list(_evaluator_traces(experiment.store, row)),
+        questions=labelling.of_row(visit, experiment, row),
         is_running=is_running,
         place=place,
         count=len(numbers),

@@ -1,11 +1,13 @@
 """Labelling a random sample, without the judge's score in sight."""
 
 from collections.abc import Container
+from dataclasses import replace
 
 import numpy as np
 from aiohttp import web
 
 from langchain_customeval.core.metric import UNIT
+from langchain_customeval.core.row import Row
 from langchain_customeval.failures import InputError
 from langchain_customeval.labels.calibrate import calibrate_stored
 from langchain_customeval.labels.questions import label_scale
@@ -61,7 +63,7 @@ def show(visit: Visit) -> web.Response:
         key=key,
         criterion=metric.criterion,
         scale=scale,
-        view=row and RowView(row, [metric], is_blind=True),
+        view=row and RowView(replace(row, scores={}), [metric]),
         given=labels.get(row.number) if row else None,
         at=at,
         total=len(sample),
@@ -100,3 +102,24 @@ def _check_is_on_scale(experiment: Experiment, key: str, label: float) -> None:
     low, high = (grid.metric(key).bounds or UNBOUNDED) if scale.are_grades else UNIT
     if not low <= label <= high:
         raise InputError(f"A label of {key} goes from {low:g} to {high:g}, and {label:g} does not.")
+
+
+def of_experiment(experiment: Experiment) -> list[object]:
+    """What `summary` in label_parts.html draws."""
+    return []
+
+
+def of_row(visit: Visit, experiment: Experiment, row: Row) -> list[object]:
+    """What `controls` in label_parts.html draws."""
+    return []
+
+
+def lost_label(request: web.Request) -> str | None:
+    """The heading of an error page, if the request was to save a label."""
+    is_label = request.method == "POST" and request.path.endswith("/label")
+    return "The label was not saved" if is_label else None
+
+
+STATIC = {"label.css": "text/css", "label.js": "text/javascript"}
+PAGES = {"/e/{project}/label": show}
+FORMS = {"/e/{project}/label": save}

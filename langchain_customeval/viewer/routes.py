@@ -26,7 +26,7 @@ from langchain_customeval.viewer.visit import Site, Visit
 
 Page = Callable[[Visit], web.Response]
 _logger = logging.getLogger(__name__)
-_STATIC = {"style.css": "text/css", "viewer.js": "text/javascript"}
+_STATIC = {"style.css": "text/css", "viewer.js": "text/javascript", **labelling.STATIC}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
     "img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -60,8 +60,8 @@ _PAGES: dict[str, Page] = {
     r"/e/{project}/rows/{number:\d{1,9}}/steps/{step:\d{1,9}}": experiments.show_step,
     "/e/{project}/dataset": experiments.offer_dataset,
     "/e/{project}/dataset.jsonl": experiments.send_dataset,
-    "/e/{project}/label": labelling.show,
     "/e/{project}/traffic": traffic.show,
+    **labelling.PAGES,
 }
 # The links that LangSmith's SDK prints, with or without a tenant before them.
 _SDK_PAGES: dict[str, Page] = {
@@ -72,8 +72,8 @@ _SDK_PAGES: dict[str, Page] = {
     "/projects/p/{project}/r/{run}": runs.show_run,
 }
 _FORMS: dict[str, Page] = {
-    "/e/{project}/label": labelling.save,
     "/projects/p/{project}/traffic": traffic.load,
+    **labelling.FORMS,
 }
 
 
@@ -115,21 +115,16 @@ def _made_or_explained(page: Page, visit: Visit) -> web.Response:
         _logger.exception("The viewer could not make a page.")
         status = 500
         message = "Something went wrong in the viewer. The terminal that runs it has the details."
-    heading = "The label was not saved" if page is labelling.save else "This page cannot be shown"
+    heading = labelling.lost_label(visit.request) or "This page cannot be shown"
     return visit.render("error", status=status, heading=heading, message=message)
 
 
 def expired_link(request: web.Request) -> web.Response:
     """The answer to a browser without this start's token."""
-    is_label = request.method == "POST" and request.path.endswith("/label")
     message = (
         "The viewer has a new link each time that it starts, and this is not the current one. "
         "Open the whole link that it printed last."
     )
-    html = pages.render(
-        "error",
-        root=None,
-        heading="The label was not saved" if is_label else "This link is out of date",
-        message=f"{message} Your earlier labels are saved." if is_label else message,
-    )
+    heading = labelling.lost_label(request) or "This link is out of date"
+    html = pages.render("error", root=None, heading=heading, message=message)
     return web.Response(text=html, status=401, content_type="text/html")

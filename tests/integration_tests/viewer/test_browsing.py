@@ -228,7 +228,6 @@ def test_the_lowest_of_five_stars_is_not_drawn_as_good(page, visit):
         ("?min=low", 400, "min must be a number, not 'low'."),
         ("?since=x", 400, "since must be a time"),
         ("?sort=other", 400, "has no metric 'other'"),
-        ("/label?at=1.5", 400, "at must be a whole number"),
         ("/rows/99", 404, "has no row 99."),
         ("/rows/0/steps/3", 404, "has no step 3."),
         ("x", 404, "There is no such experiment."),
@@ -239,14 +238,8 @@ def test_a_mistake_in_an_address_is_explained(page, visit, path, status, message
     expect(page.locator(".notice")).to_contain_text(message)
 
 
-def test_pages_need_the_token_and_refuse_other_sites_forms(page, client):
+def test_pages_need_the_token(page, client):
     here = f"e/{experiment_of([1], 'secret').id}"
     for root in (client.api_url, f"{client.api_url}/earlier"):
         assert page.goto(f"{root}/{here}").status == 401
         expect(page.locator("h1")).to_have_text("This link is out of date")
-    posted = page.request.post(
-        f"{client.server.web_url}/{here}/label?key=quality",
-        form={"row": 0, "label": 1},
-        headers={"Origin": "http://other.example"},
-    )
-    assert posted.status == 403

@@ -132,3 +132,13 @@ def test_a_tab_that_outlives_the_viewer_says_that_the_label_is_lost(page):
         page.keyboard.press("y")
         expect(page.locator("h1")).to_have_text("The label was not saved")
     assert not experiment.labels("quality")
+
+
+def test_another_sites_form_is_refused(page, client):
+    here = f"e/{experiment_of([1]).id}"
+    posted = page.request.post(
+        f"{client.server.web_url}/{here}/label?key=quality",
+        form={"row": 0, "label": 1},
+        headers={"Origin": "http://other.example"},
+    )
+    assert posted.status == 403
