@@ -17,6 +17,7 @@ from .core.adapters import as_evaluator as as_evaluator
 from .core.case import Case as Case
 from .core.evaluator import Evaluator as Evaluator
 from .core.fields import FieldKeys as FieldKeys
+from .core.label import Label as Label
 from .core.metric import Metric as Metric
 from .core.options import Options as Options
 from .core.options import TimedOptions as TimedOptions
@@ -147,7 +148,6 @@ from .store.cache import SQLiteCache as SQLiteCache
 from .store.database import NotFoundError as NotFoundError
 from .store.database import StoreError as StoreError
 from .store.database import TakenError as TakenError
-from .store.labels import Label as Label
 from .testing.assertions import assert_no_regression as assert_no_regression
 from .testing.assertions import assert_passes as assert_passes
 from .testing.assertions import assert_thresholds as assert_thresholds

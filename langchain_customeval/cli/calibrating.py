@@ -32,11 +32,12 @@ class Calibrator:
     threshold: float | None
     store: Path
     as_json: bool
+    label_scale: tuple[float, float] | None
 
-    def write_sample(self, evaluators: list[Any], path: Path, rows: int) -> int:
+    def write_sample(self, evaluators: list[Any], path: Path, rows: int, name: str) -> int:
         """Write random rows for a person to label."""
         experiment = self._graded(evaluators)
-        count = write_sample(experiment, path, rows, self.key)
+        count = write_sample(experiment, path, rows, self.key, name)
         say(f"Wrote {count} random rows. Fill in the label column with pass or fail, then run:")
         metric = self.key or next(iter(experiment._grid.metrics), "")
         flags = ["--key", metric, "--labels", str(path), "--store", str(self.store)]
@@ -55,7 +56,9 @@ class Calibrator:
         experiment = self._graded(evaluators)
         if experiment.stopped and evaluators:
             return STATUS["inconclusive"]
-        calibration = calibrate(experiment, labels, key=self.key, threshold=self.threshold)
+        calibration = calibrate(
+            experiment, labels, key=self.key, threshold=self.threshold, label_scale=self.label_scale
+        )
         result: dict[str, Any] = calibration.to_dict() | {"experiment": experiment.name}
         printed = judge_tables.calibration(result)
         if audit_rows:
@@ -73,7 +76,13 @@ class Calibrator:
         experiments = {name: self._graded(evaluators) for name, evaluators in judges.items()}
         if any(experiment.stopped for experiment in experiments.values()):
             return STATUS["inconclusive"]
-        result = calibrate(experiments, labels, key=self.key, threshold=self.threshold).to_dict()
+        result = calibrate(
+            experiments,
+            labels,
+            key=self.key,
+            threshold=self.threshold,
+            label_scale=self.label_scale,
+        ).to_dict()
         show(result, [judge_tables.side_by_side(result)], as_json=self.as_json)
         return STATUS["pass"]
 

@@ -9,7 +9,14 @@ from collections.abc import Callable
 import typer
 
 from langchain_customeval.cli.command import as_command
-from langchain_customeval.cli.commands import experiments, generate, grading, judges, traffic
+from langchain_customeval.cli.commands import (
+    experiments,
+    generate,
+    grading,
+    judges,
+    labels,
+    traffic,
+)
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 app = typer.Typer(
@@ -41,6 +48,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 for _name, _function in _COMMANDS.items():
     app.command(_name)(as_command(_function))
+app.add_typer(labels.app, name="labels")
 
 
 def main() -> None:

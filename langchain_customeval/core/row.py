@@ -1,11 +1,12 @@
 """One row of an experiment: what went in, what came out and how it scored."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import NO_KEYS, FieldKeys, split_failure
+from langchain_customeval.core.label import Label
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import ErrorKind, EvaluationError, Failure
 from langchain_customeval.messages.text import display_text
@@ -57,11 +58,12 @@ class Row:
         time: When the row was started, in seconds since the epoch.
         run_id: The application's run in LangSmith, where there is one.
         scores: The results, by feedback key.
-        labels: People's verdicts, by feedback key.
+        labels: The value of the label that counts, by feedback key.
         failure: Why it could not be finished, where that is no crash: its set-up or its simulated
             user failed, or its graph is paused.
         outputs_masked: True if a key in the outputs was masked when they were stored.
         data_masked: The same of the reference, the context and the metadata.
+        all_labels: Each person's `Label` for each key.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -94,6 +96,7 @@ class Row:
     failure: Failure | None = None
     outputs_masked: bool | None = None
     data_masked: bool | None = None
+    all_labels: Sequence[Label] = ()
 
     def record(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
         """The `RECORD_FIELDS` that are not None, each as `encode` gives it."""

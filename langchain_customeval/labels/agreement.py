@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from langchain_customeval.core.metric import UNIT, Metric
+from langchain_customeval.core.label import LabelScale
+from langchain_customeval.core.metric import Metric
 from langchain_customeval.failures import InputError
 from langchain_customeval.labels.gathering import GatheredLabels
-from langchain_customeval.labels.strays import (
-    refuse_stray_labels,
-    refuse_words_among_grades,
-)
+from langchain_customeval.labels.strays import refuse_stray_labels
 from langchain_customeval.reports import judge_tables, pages
+from langchain_customeval.results.label_samples import is_nearly_whole
 from langchain_customeval.results.label_values import read_label
 from langchain_customeval.stats.agreement import kappa, spearman
-from langchain_customeval.stats.columns import Column
+from langchain_customeval.stats.columns import Column, Mask
 from langchain_customeval.stats.intervals import Floats, Integers
 from langchain_customeval.stats.ppi import ppi_interval
 from langchain_customeval.stats.sampling import could_be_random
@@ -42,12 +41,14 @@ class Calibration:
         sensitivity: The share of the labels of 1 that the judge matched.
         specificity: The share of the labels of 0 that it matched.
         correlation: Spearman's rank correlation of the scores and the labels.
-        intervals: The 95% interval of `agreement`, `sensitivity`, `specificity`, `judge_mean`
-            and `judge_rate`.
+        intervals: The 95% interval of `agreement`, `sensitivity`, `specificity`, `judge_mean`,
+            `judge_rate` and `people_agreement`.
         disagreements: The ten largest, each with its `row`, `score` and `label`.
         notes: Warnings, such as why there is no corrected mean.
         cost: The judge's US dollars for a row, of an experiment. None without a price, or where
             every reply was cached.
+        people_agreement: How often two people gave the same label, where several labelled an
+            output. The label that most gave counts, and on a tie the latest.
 
     Example:
         >>> from langchain_customeval import calibrate
@@ -73,6 +74,7 @@ class Calibration:
     disagreements: list[dict[str, Any]] = field(default_factory=list, repr=False)
     notes: list[str] = field(default_factory=list)
     cost: float | None = None
+    people_agreement: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as JSON."""
@@ -111,6 +113,14 @@ class Calibrations(dict[str, Calibration]):
 FEWEST_LABELS = 20
 _MOST_CATEGORIES = 11  # as on a scale from 0 to 10
 _DISAGREEMENTS_KEPT = 10
+_NOT_DRAWN = (
+    "The labelled rows were not drawn at random, or too few were, so there is no corrected mean. "
+    "Label those that experiment.sample(), --sample or the viewer give."
+)
+_GAPS = (
+    "More than a fifth of the sample was skipped or has another output now, so there is no "
+    "corrected mean. Label those rows: the viewer starts with them."
+)
 
 
 def measure_judge(
@@ -138,11 +148,14 @@ def measure_judge(
     scores = [read_label(score) for score in given_scores]
     labels = [read_label(value, metric.higher_is_better) for value in given.values]
     numbers = numbers or range(len(labels))
-    refuse_stray_labels(scores, labels, metric, numbers)
-    refuse_words_among_grades(given.values, labels, numbers)
+    if given.scale is None or any(isinstance(score, str) for score in scores):
+        refuse_stray_labels(scores, labels, metric, numbers)
     if labelled is None:
         labelled = len(labels) - labels.count(None)
     result = Calibration(len(scores), labelled, scores.count(None), notes=list(given.notes))
+    if given.stored and (people := given.stored.agreement()):
+        intervals = {"people_agreement": (people.low, people.high)}
+        result = replace(result, people_agreement=people.mean, intervals=intervals)
     if labelled < FEWEST_LABELS:
         result.notes.append(
             f"There are too few labels: {labelled}. A corrected mean needs {FEWEST_LABELS} or "
@@ -167,13 +180,13 @@ def measure_judge(
             human.astype(float),
             paired_groups,
             threshold,
-            is_yes_or_no=not given.are_grades and set(human) <= {0, 1},
+            given.scale,
         )
         if result.measure == "pass rate" and metric.higher_is_better is False:
             # A label of 1 says that the score is high.
             result = replace(result, measure="fail rate")
         if labelled >= FEWEST_LABELS:
-            result = _corrected(result, column, np.array(labels, dtype=float), given.drawn, metric)
+            result = _corrected(result, column, np.array(labels, dtype=float), given, metric)
 
     farthest = np.argsort(-distances, kind="stable")[:_DISAGREEMENTS_KEPT]
     disagreements = [
@@ -191,8 +204,7 @@ def _of_numbers(
     human: Floats,
     groups: Integers | None,
     threshold: float | None,
-    *,
-    is_yes_or_no: bool,
+    scale: LabelScale | None,
 ) -> tuple[Calibration, Floats]:
     """The figures of a judge that gives numbers, and how far off it is on each labelled row."""
     summary = column.summary()
@@ -200,8 +212,9 @@ def _of_numbers(
         result,
         correlation=spearman(judge, human),
         judge_mean=summary.mean,
-        intervals={"judge_mean": (summary.low, summary.high)},
+        intervals=result.intervals | {"judge_mean": (summary.low, summary.high)},
     )
+    is_yes_or_no = scale is not None and scale.is_yes_or_no
     if threshold is None:
         threshold = _middle_of_scale(column)
     if is_yes_or_no and threshold is not None:
@@ -210,7 +223,7 @@ def _of_numbers(
         # The surer a wrong verdict, the farther off it is.
         distances = np.where(verdicts == human, 0, 1 + np.abs(judge - threshold))
         return _with_judge_rate(result, column, threshold), distances
-    if _have_same_grades(judge, human):
+    if not is_yes_or_no and _have_same_grades(judge, human, column, scale):
         result = _with_agreement(result, judge.tolist(), human.tolist(), groups)
         return result, np.abs(judge - human)
     result = replace(result, measure="pass rate" if is_yes_or_no else "mean")
@@ -224,11 +237,16 @@ def _middle_of_scale(column: Column) -> float | None:
     return 0.5 if np.all((scores >= 0) & (scores <= 1)) else None
 
 
-def _have_same_grades(judge: Floats, human: Floats) -> bool:
+def _have_same_grades(
+    judge: Floats, human: Floats, column: Column, scale: LabelScale | None
+) -> bool:
     """Whether both use one scale of a few steps, on which exact agreement means something."""
-    if len({*judge, *human}) > _MOST_CATEGORIES or set(judge).isdisjoint(human):
+    if len({*judge, *human}) > _MOST_CATEGORIES:
         return False
-    return bool((judge.max() > 1) == (human.max() > 1))
+    if scale and column.declared_bounds:
+        steps = np.unique(column.values[column.scored])
+        return scale.bounds == column.declared_bounds and len(steps) <= _MOST_CATEGORIES
+    return not set(judge).isdisjoint(human) and bool((judge.max() > 1) == (human.max() > 1))
 
 
 def _rescaled(values: Floats) -> Floats:
@@ -269,24 +287,46 @@ def _with_judge_rate(result: Calibration, column: Column, threshold: float) -> C
 
 
 def _corrected(
-    result: Calibration, column: Column, labels: Floats, drawn: list[bool] | None, metric: Metric
+    result: Calibration, column: Column, labels: Floats, given: GatheredLabels, metric: Metric
 ) -> Calibration:
     """Add the mean that people would give all rows or, where none can be trusted, the reason."""
     if metric.higher_is_better is None:
         note = "The metric's direction is unknown, so a label may mean the opposite of its score."
         return replace(result, notes=[*result.notes, f"{note} There is no corrected mean."])
-    sample = ~np.isnan(labels)
-    if drawn is not None and not sample.all():
-        sample &= np.array(drawn)
-    positions = np.arange(len(labels), dtype=float)
-    if sample.sum() < FEWEST_LABELS or not could_be_random(sample, column.values, positions):
-        note = (
-            "The labelled rows were not drawn at random, so there is no corrected mean. Label "
-            "those that experiment.sample(), --sample or the viewer give."
-        )
-        return replace(result, notes=[*result.notes, note])
+    labelled = ~np.isnan(labels)
+    drawn = _random_rows(labelled, column, given)
+    if drawn is None:
+        has_gaps = given.drawn is not None and given.drawn.has_gaps
+        return replace(result, notes=[*result.notes, _GAPS if has_gaps else _NOT_DRAWN])
     # Dropping unscored rows would bias the mean. Any fixed guess for them leaves it unbiased.
     scores = np.where(column.scored, column.values, np.nanmean(column.values))
-    bounds = metric.bounds if result.measure == "mean" else UNIT
-    interval = ppi_interval(scores, np.where(sample, labels, np.nan), column.groups, bounds)
-    return replace(result, mean=interval.mean, low=interval.low, high=interval.high)
+    bounds = given.scale.bounds if given.scale else metric.bounds
+    interval = ppi_interval(scores, np.where(drawn, labels, np.nan), column.groups, bounds)
+    result = replace(result, mean=interval.mean, low=interval.low, high=interval.high)
+    missing = int(np.sum(drawn & ~labelled))
+    if not missing or interval.low is None or interval.high is None:
+        return result
+    # People skip the rows that are hard to call, which are not like the rest.
+    share = missing / int(drawn.sum())
+    ends = [*labels[labelled], *(given.scale.bounds if given.scale else ())]
+    ends = [float(end) for end in ends if np.isfinite(end)]
+    note = (
+        f"{missing:,} of the sample's {drawn.sum():,} rows have no label. The interval is wider, "
+        "as they could have any."
+    )
+    return replace(
+        result,
+        low=min(interval.low, interval.low + share * (min(ends) - interval.low)),
+        high=max(interval.high, interval.high + share * (max(ends) - interval.high)),
+        notes=[*result.notes, note],
+    )
+
+
+def _random_rows(labelled: Mask, column: Column, given: GatheredLabels) -> Mask | None:
+    """The rows, labelled or not, that stand for all. None where too few do."""
+    drawn = given.drawn.rows if given.drawn else labelled
+    sample = drawn & labelled
+    is_credible = not given.is_vouched_for or could_be_random(sample, column.values)
+    if is_credible and sample.sum() >= FEWEST_LABELS and not labelled.all():
+        return drawn
+    return np.ones_like(labelled) if is_nearly_whole(labelled) else None

@@ -12,6 +12,7 @@ from langchain_customeval._support.records import listed
 from langchain_customeval._support.secrets import redact
 from langchain_customeval.analysis.asking import Asking, Predictions
 from langchain_customeval.core.evaluator import DEFAULT_CONCURRENCY
+from langchain_customeval.core.metric import Bounds
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.core.wording import argument
@@ -233,7 +234,7 @@ def align(
             f"Say which metric to align with {argument('key')}: {listed(judge.feedback_keys)}."
         )
     key = key or judge.feedback_keys[0]
-    rows, given = _labelled_rows(labelled, labels, key)
+    rows, given, label_scale = _labelled_rows(labelled, labels, key, label_scale)
     scores = as_scores(given, judge.scale, judge.metric(key).higher_is_better, label_scale)
     all_rows = [
         _Labelled(row, score, question_digest(row)) for row, score in zip(rows, scores, strict=True)
@@ -245,13 +246,17 @@ def align(
 
 
 def _labelled_rows(
-    source: Predictions, labels: LabelSource, key: str
-) -> tuple[list[Row], list[Any]]:
-    """The rows that have a label, and their labels as they were typed."""
+    source: Predictions, labels: LabelSource, key: str, label_scale: Bounds | None
+) -> tuple[list[Row], list[Any], Bounds | None]:
+    """The rows that have a label, their labels as they were typed, and the ends of their scale."""
     data = load_data(source)
     if isinstance(data, Experiment):
         rows = list(data.rows())
-        values = labels_of(data, key, labels).values
+        gathered = labels_of(data, key, labels, label_scale)
+        values = gathered.values
+        if gathered.stored and gathered.stored.by_row and gathered.scale:
+            has_ends = np.isfinite(gathered.scale.bounds).all()
+            label_scale = gathered.scale.bounds if has_ends else label_scale
     elif not data.columns.prediction:
         raise InputError(f"The data has no predictions for the labels ({data.columns}).")
     else:
@@ -266,7 +271,7 @@ def _labelled_rows(
     has_label = [read_label(value) is not None for value in values]
     if not any(has_label):
         raise InputError(f"No row has a label for {key}.")
-    return list(compress(rows, has_label)), list(compress(values, has_label))
+    return list(compress(rows, has_label)), list(compress(values, has_label)), label_scale
 
 
 def _split(

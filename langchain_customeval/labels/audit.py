@@ -19,6 +19,7 @@ from langchain_customeval.failures import InputError
 from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports import judge_tables, pages
 from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.label_samples import SHARED, in_order
 from langchain_customeval.stats.columns import Column, Mask, MetricSummary
 from langchain_customeval.stats.intervals import Floats
 
@@ -129,7 +130,7 @@ def audit(
 
 def _sample(data: Predictions, count: int, evaluator: Evaluator) -> list[Case]:
     if isinstance(data, Experiment):
-        rows = data.sample(count)
+        rows = list(data.rows(in_order(data._grid, SHARED)[:count].tolist()))
     else:
         rows = list(load_dataset(data).rows(1, with_outputs=True))
         rows = random.Random(0).sample(rows, min(count, len(rows)))

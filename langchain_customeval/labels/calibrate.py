@@ -17,6 +17,7 @@ from langchain_customeval.labels.gathering import (
     as_label_list,
     labelled_key,
     labels_of,
+    listed_labels,
     question_digest,
 )
 from langchain_customeval.messages.usage import Usage
@@ -36,6 +37,7 @@ def calibrate(
     *,
     key: str | None = None,
     threshold: float | None = None,
+    label_scale: tuple[float, float] | None = None,
 ) -> Calibrations: ...
 
 
@@ -46,6 +48,7 @@ def calibrate(
     *,
     key: str | None = None,
     threshold: float | None = None,
+    label_scale: tuple[float, float] | None = None,
 ) -> Calibration: ...
 
 
@@ -55,6 +58,7 @@ def calibrate(
     *,
     key: str | None = None,
     threshold: float | None = None,
+    label_scale: tuple[float, float] | None = None,
 ) -> Calibration | Calibrations:
     """Measure a judge against people's labels, and correct its mean for its bias.
 
@@ -69,6 +73,8 @@ def calibrate(
         key: The experiment's metric, where it has several.
         threshold: Against pass/fail labels, the score from which the judge says 1. By default,
             the middle of the metric's scale.
+        label_scale: The lowest and highest label of a column, a file or a list. (0, 1) says that
+            1 and 0 are yes and no.
 
     Returns:
         A `Calibration` or, for a dict of experiments, one for each name.
@@ -82,17 +88,23 @@ def calibrate(
         0.75
     """
     if isinstance(scores, Mapping):
-        return _side_by_side(scores, labels, key, threshold)
+        return _side_by_side(scores, labels, key, threshold, label_scale)
     if not isinstance(scores, Experiment | str | os.PathLike):
-        given = GatheredLabels(as_label_list(labels))
-        return measure_judge(list(scores), given, Metric("judge"), threshold)
+        metric = Metric("judge")
+        given = listed_labels(as_label_list(labels), metric, label_scale)
+        return measure_judge(list(scores), given, metric, threshold)
     experiment = as_experiment(scores, DEFAULT_FOLDER)
     key = labelled_key(experiment, key)
-    return _of_experiment(experiment, key, labels, threshold, _training_questions(experiment, key))
+    given = labels_of(experiment, key, labels, label_scale)
+    return _of_experiment(experiment, key, given, threshold, _training_questions(experiment, key))
 
 
 def _side_by_side(
-    sources: Mapping[str, Source], labels: LabelSource, key: str | None, threshold: float | None
+    sources: Mapping[str, Source],
+    labels: LabelSource,
+    key: str | None,
+    threshold: float | None,
+    label_scale: tuple[float, float] | None,
 ) -> Calibrations:
     experiments = {name: as_experiment(source, DEFAULT_FOLDER) for name, source in sources.items()}
     keys = {}
@@ -103,16 +115,17 @@ def _side_by_side(
         has_several = len(experiment._grid.metrics) > 1
         keys[name] = labelled_key(experiment, key if has_several else None)
         trained_on |= _training_questions(experiment, keys[name])
-    return Calibrations(
-        (name, _of_experiment(experiment, keys[name], labels, threshold, trained_on))
-        for name, experiment in experiments.items()
-    )
+    results = Calibrations()
+    for name, experiment in experiments.items():
+        given = labels_of(experiment, keys[name], labels, label_scale)
+        results[name] = _of_experiment(experiment, keys[name], given, threshold, trained_on)
+    return results
 
 
-def calibrate_stored(experiment: Experiment, key: str, *, are_grades: bool) -> Calibration:
-    """Against the labels in the store alone. `are_grades` says that a label of 1 is no yes."""
-    trained_on = _training_questions(experiment, key)
-    return _of_experiment(experiment, key, False, None, trained_on, are_grades=are_grades)
+def calibrate_stored(experiment: Experiment, key: str) -> Calibration:
+    """Against the labels in the store alone."""
+    given = labels_of(experiment, key, False)
+    return _of_experiment(experiment, key, given, None, _training_questions(experiment, key))
 
 
 def _training_questions(experiment: Experiment, key: str) -> set[str]:
@@ -123,16 +136,18 @@ def _training_questions(experiment: Experiment, key: str) -> set[str]:
 def _without_training_labels(
     given: GatheredLabels, experiment: Experiment, trained_on: Collection[str]
 ) -> GatheredLabels:
+    rows = experiment.rows(traces=False)
+    is_learnt = np.array([question_digest(row) in trained_on for row in rows], dtype=bool)
     values = list(given.values)
     left_out = 0
-    for position, row in enumerate(experiment.rows(traces=False)):
-        if question_digest(row) in trained_on and read_label(values[position]) is not None:
-            values[position] = None
-            left_out += 1
+    for position in np.flatnonzero(is_learnt):
+        left_out += read_label(values[position]) is not None
+        values[position] = None
     notes = list(given.notes)
     if left_out:
         notes.append(f"Labels that a judge was built from ({left_out:,}) are left out.")
-    return GatheredLabels(values, given.drawn, notes)
+    drawn = given.drawn and replace(given.drawn, rows=given.drawn.rows & ~is_learnt)
+    return replace(given, values=values, drawn=drawn, notes=notes)
 
 
 def _cost_per_row(experiment: Experiment, key: str) -> float | None:
@@ -155,15 +170,12 @@ def _cost_per_row(experiment: Experiment, key: str) -> float | None:
 def _of_experiment(
     experiment: Experiment,
     key: str,
-    labels: LabelSource | bool,
+    given: GatheredLabels,
     threshold: float | None,
     trained_on: Collection[str],
-    *,
-    are_grades: bool = False,
 ) -> Calibration:
     metric = experiment._grid.metric(key)
     column = experiment.column(key)
-    given = labels_of(experiment, key, labels)
     if len(given.values) != len(column.values):
         raise InputError(f"There are {len(column.values)} rows and {len(given.values)} labels.")
     if trained_on:
@@ -172,9 +184,9 @@ def _of_experiment(
     positions = np.flatnonzero(column.labellable)
     numbers = experiment._grid.numbers[positions].tolist()
     values = [given.values[position] for position in positions]
-    drawn = None if given.drawn is None else [given.drawn[position] for position in positions]
+    drawn = given.drawn and replace(given.drawn, rows=given.drawn.rows[positions])
     # One stored label holds for every repeat of an example with the same output.
-    stored = experiment.labels(key) if isinstance(labels, str | os.PathLike | bool | None) else {}
+    stored = given.stored.counting if given.stored else {}
     distinct_labels = {
         stored.get(number, number)
         for number, value in zip(numbers, values, strict=True)
@@ -182,7 +194,7 @@ def _of_experiment(
     }
     result = measure_judge(
         column.values[positions].tolist(),
-        GatheredLabels(values, drawn, given.notes, are_grades),
+        replace(given, values=values, drawn=drawn),
         metric,
         threshold,
         groups=None if column.groups is None else column.groups[positions],

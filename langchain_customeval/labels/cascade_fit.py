@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from langchain_customeval.core.adapters import EvaluatorLike
+from langchain_customeval.core.metric import UNIT
 from langchain_customeval.core.options import Options
 from langchain_customeval.evaluators.cascade import CascadeEvaluator, pass_probability
 from langchain_customeval.failures import InputError
@@ -95,7 +96,12 @@ def fit_cascade(
         experiment = as_experiment(cheap, DEFAULT_FOLDER)
         key = labelled_key(experiment, key)
         higher_is_better = experiment._grid.metric(key).higher_is_better
-        given = labels_of(experiment, key, labels).values
+        gathered = labels_of(experiment, key, labels, label_scale=UNIT)
+        if gathered.scale and not gathered.scale.is_yes_or_no:
+            raise InputError(
+                f"A cascade needs passes and fails, not labels of {gathered.scale.wording}."
+            )
+        given = gathered.values
         cheap = [pass_probability(row.score(key)) for row in experiment.rows()]
     else:
         given = as_label_list(labels)

@@ -2,9 +2,10 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
@@ -13,26 +14,32 @@ import numpy as np
 
 from langchain_customeval._support.records import listed
 from langchain_customeval.core.fields import NO_KEYS, FieldKeys
+from langchain_customeval.core.label import LabelScale, common_scale
+from langchain_customeval.core.metric import Bounds, Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
+from langchain_customeval.datasets.cells import unescape_formula
 from langchain_customeval.datasets.dataset import canonical
 from langchain_customeval.datasets.load import read_records
 from langchain_customeval.datasets.names import is_prediction_name, normalised_name
 from langchain_customeval.evaluators.judges.guidance import row_digest
 from langchain_customeval.failures import InputError
+from langchain_customeval.labels.people import KeyLabels
+from langchain_customeval.labels.strays import scale_of_typed
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.results import export
 from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.label_samples import SHARED, Drawn, drawn, is_nearly_whole
 from langchain_customeval.results.label_values import read_label
+from langchain_customeval.results.labelling import metric_of
+from langchain_customeval.stats.columns import Mask
+from langchain_customeval.store.label_migration import EARLIER_SAMPLE
 from langchain_customeval.text.normalize import fold
 
 LabelSource = Iterable[float | str | None] | str | os.PathLike[str] | None
 """A label for each row, a metadata column, a file, or None for a column with a usual name."""
 LABEL_COLUMNS = ("label", "human", "humanlabel")
-_ENOUGH_TO_SHOW_A_SCALE = 5
 _LONGEST_CELL = 32_000  # a little under Excel's
-_LEAST_COVERAGE = 0.9
-"""A sample of which more than a tenth was skipped or lost is no longer taken for random."""
 
 
 @dataclass
@@ -40,19 +47,41 @@ class GatheredLabels:
     """One label for each row, with None for no label.
 
     Attributes:
-        drawn: True for each row that is taken to be in a random sample. None where that is the
-            word of whoever made a column or a list.
-        are_grades: Whether they are known to be on the metric's scale, so that a 1 is no yes.
+        scale: None for numbers on a scale that nobody named, or for categories.
+        drawn: The rows of the random samples. Without it, those that have a label.
+        is_vouched_for: Whether that rests on the word of whoever made a column or a list.
+        stored: The labels of the store that are among them.
     """
 
     values: list[Any]
-    drawn: list[bool] | None = None
+    scale: LabelScale | None = None
+    drawn: Drawn | None = None
+    is_vouched_for: bool = True
     notes: list[str] = field(default_factory=list)
-    are_grades: bool = False
+    stored: KeyLabels | None = None
+
+
+@dataclass
+class Sheet:
+    """The labels in a file or a column, as they were typed, by row number.
+
+    Attributes:
+        samples: The sample in which each row of a file was drawn.
+        vouched_for: The rows that a column labels, on this output or another.
+    """
+
+    labels: dict[int, Any] = field(default_factory=dict)
+    samples: dict[int, str] = field(default_factory=dict)
+    vouched_for: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def write_sample(
-    experiment: Experiment, path: str | os.PathLike[str], count: int = 100, key: str | None = None
+    experiment: Experiment,
+    path: str | os.PathLike[str],
+    count: int = 100,
+    key: str | None = None,
+    name: str = SHARED,
 ) -> int:
     """Write a random sample as a CSV with a `label` column to fill in, and without the scores.
 
@@ -63,8 +92,14 @@ def write_sample(
     key = key or next(iter(experiment._grid.metrics), None)
     fields = experiment._grid.metric(key).field_keys if key else NO_KEYS
     records = [
-        {"row": row.number, "example": f"#{row.example}", **row.texts(fields), "label": None}
-        for row in experiment.sample(count)
+        {
+            "row": row.number,
+            "example": f"#{row.example}",
+            "sample": name,
+            **row.texts(fields),
+            "label": None,
+        }
+        for row in experiment.sample(count, name=name)
     ]
     export.write_csv(path, lambda: records)
     return len(records)
@@ -106,36 +141,76 @@ def question_digest(row: Row) -> str:
     return row_digest("".join(fold(text).split()).encode())
 
 
-def labels_of(experiment: Experiment, key: str, source: LabelSource | bool) -> GatheredLabels:
+def listed_labels(values: list[Any], metric: Metric, label_scale: Bounds | None) -> GatheredLabels:
+    return GatheredLabels(values, scale_of_typed(dict(enumerate(values)), metric, label_scale))
+
+
+def labels_of(
+    experiment: Experiment, key: str, source: LabelSource | bool, label_scale: Bounds | None = None
+) -> GatheredLabels:
     """The labels in a list or, merged with the stored ones, in a metadata column or a file.
 
     With None for `source`, a column with a usual name is used if there is one. With False, only
-    the stored labels are.
+    the stored labels are. `label_scale` is that of the source.
     """
+    grid = experiment._grid
+    metric = metric_of(grid, key)
     if not isinstance(source, str | os.PathLike | bool | None):
-        return GatheredLabels(list(source))
-    numbers = experiment._grid.numbers.tolist()
-    stored = experiment.labels(key)
+        return listed_labels(list(source), metric, label_scale)
+    stored = KeyLabels.of(experiment, key)
     if source is None:
-        source = _usual_column(experiment, key, has_stored_labels=bool(stored))
+        source = _usual_column(experiment, key, has_stored_labels=bool(stored.by_row))
     if source is None or isinstance(source, bool):
-        given = GatheredLabels([None] * len(numbers), [False] * len(numbers))
+        sheet = Sheet()
     elif isinstance(source, os.PathLike) or (Path(source).suffix and Path(source).exists()):
-        given = _from_file(experiment, key, Path(source))
+        sheet = read_sheet(experiment, key, Path(source))
     else:
-        given = _from_column(experiment, key, source)
-    given_labels = [read_label(value) for value in given.values]
-    _refuse_two_scales(given_labels, [label.value for label in stored.values()], str(source))
-    is_given = [label is not None for label in given_labels]
-    values = [
-        stored[number].value if number in stored else value
-        for number, value in zip(numbers, given.values, strict=True)
-    ]
-    if given.drawn is None and any(is_given):
-        # Labels that were added by hand are no part of the column's sample.
-        return GatheredLabels(values, is_given if stored else None, given.notes)
-    origins = [experiment.id, *(label.experiment for label in stored.values())]
-    return GatheredLabels(values, _drawn_at_random(experiment, key, values, origins), given.notes)
+        sheet = _from_column(experiment, key, source)
+
+    scale = scale_of_typed(sheet.labels, metric, label_scale)
+    if stored.by_row:
+        scale = _scale_of_both(stored, sheet, scale, metric, str(source))
+    merged = sheet.labels | {number: label.value for number, label in stored.counting.items()}
+    return GatheredLabels(
+        [merged.get(number) for number in grid.numbers.tolist()],
+        scale,
+        _drawn(experiment, stored, sheet, np.isin(grid.numbers, list(merged))),
+        is_vouched_for=bool(sheet.vouched_for),
+        notes=sheet.notes + stored.notes(),
+        stored=stored,
+    )
+
+
+def _scale_of_both(
+    stored: KeyLabels, sheet: Sheet, scale: LabelScale | None, metric: Metric, source: str
+) -> LabelScale:
+    """Numbers whose scale nobody named must be on that of the stored labels."""
+    scale = scale or LabelScale(stored.scale.bounds)
+    values = {row: read_label(one, metric.higher_is_better) for row, one in sheet.labels.items()}
+    typed = Counter((scale, value) for value in values.values() if isinstance(value, float))
+    common = common_scale(typed + Counter(stored.tally))
+    if not all(common.takes(*answer) for answer in stored.tally):
+        common = stored.scale
+    for row, value in values.items():
+        if not (isinstance(value, float) and common.takes(scale, value)):
+            raise InputError(
+                f"The stored labels are on the scale of {stored.scale.wording}, and the label "
+                f"{sheet.labels[row]!r:.60} of row {row} in {source} is not. Use one scale for "
+                "all, or pass the labels as a list."
+            )
+    return common
+
+
+def _drawn(experiment: Experiment, stored: KeyLabels, sheet: Sheet, labelled: Mask) -> Drawn:
+    grid = experiment._grid
+    samples = stored.samples()
+    for number, sample in sheet.samples.items():
+        samples.setdefault(sample, []).append([number])
+    found = drawn(grid, stored.key, labelled, samples)
+    vouched_for = np.isin(grid.numbers, sheet.vouched_for)
+    if is_nearly_whole(labelled[vouched_for]):
+        return replace(found, rows=found.rows | vouched_for)
+    return replace(found, has_gaps=True)
 
 
 def _usual_column(experiment: Experiment, key: str, *, has_stored_labels: bool) -> str | None:
@@ -149,43 +224,9 @@ def _usual_column(experiment: Experiment, key: str, *, has_stored_labels: bool) 
     return names[0]
 
 
-def _refuse_two_scales(given: list[Any], stored: list[float], source: str) -> None:
-    """One of the two may hold passes and fails, and the other grades."""
-    numbers = [label for label in given if isinstance(label, float)]
-    if not numbers or not stored:
-        return
-    lower, higher = sorted((numbers, stored), key=max)
-    # A few ones may as well be the lowest grade of the other scale.
-    is_own_scale = min(lower) < min(higher) or len(lower) >= _ENOUGH_TO_SHOW_A_SCALE
-    if max(lower) <= 1 < max(higher) and is_own_scale:
-        raise InputError(
-            f"The labels in {source} go up to {max(numbers):g}, and the stored ones up to "
-            f"{max(stored):g}. Use one scale for all, or pass the labels as a list."
-        )
-
-
-def _drawn_at_random(
-    experiment: Experiment, key: str, values: Sequence[Any], origins: Sequence[str]
-) -> list[bool]:
-    """The labelled rows at the start of the order in which `sample` and the viewer give them."""
-    grid = experiment._grid
-    labelled = np.array([read_label(value) is not None for value in values], dtype=bool)
-    eligible = grid.column(key).labellable
-    best = np.zeros(len(values), dtype=bool)
-    for origin in dict.fromkeys(origins):
-        order = np.searchsorted(grid.numbers, experiment._sample_order(origin))
-        order = order[eligible[order]]
-        coverage = np.cumsum(labelled[order]) / np.arange(1, len(order) + 1)
-        length = np.flatnonzero(coverage >= _LEAST_COVERAGE).max(initial=-1) + 1
-        drawn = labelled & np.isin(np.arange(len(values)), order[:length])
-        best = max(best, drawn, key=np.sum)
-    found: list[bool] = best.tolist()
-    return found
-
-
 def _has_data_prediction(experiment: Experiment, key: str) -> list[bool]:
     """For each row, whether its output is the data's prediction, which a column labels."""
-    fields = experiment._grid.metric(key).field_keys
+    fields = metric_of(experiment._grid, key).field_keys
     return [
         not row.app_ran or _is_graded_output(row.data_prediction, row, fields)
         for row in experiment.rows(traces=False)
@@ -214,27 +255,30 @@ def _normalized(value: object) -> str:
     return " ".join(unicodedata.normalize("NFC", display_text(value)).lstrip("'").split())
 
 
-def _from_column(experiment: Experiment, key: str, name: str) -> GatheredLabels:
-    values = experiment._grid.field(name)
-    fits = _has_data_prediction(experiment, key)
-    return _without_other_outputs(experiment, f"the column {name!r}", values, fits)
+def _from_column(experiment: Experiment, key: str, name: str) -> Sheet:
+    numbers = experiment._grid.numbers.tolist()
+    cells = zip(numbers, experiment._grid.field(name), strict=True)
+    labels = {number: cell for number, cell in cells if read_label(cell) is not None}
+    fits = zip(numbers, _has_data_prediction(experiment, key), strict=True)
+    others = {number for number, is_fitting in fits if not is_fitting}
+    sheet = Sheet(labels, vouched_for=list(labels))
+    return _without_other_outputs(experiment, f"the column {name!r}", sheet, others)
 
 
 def _without_other_outputs(
-    experiment: Experiment, source: str, values: list[Any], fits: list[bool]
-) -> GatheredLabels:
-    given = [fit for value, fit in zip(values, fits, strict=True) if read_label(value) is not None]
-    if all(given):
-        return GatheredLabels(values)
-    if not any(given):
+    experiment: Experiment, source: str, sheet: Sheet, others: set[int]
+) -> Sheet:
+    """`others` are the rows whose output is not the one that was labelled."""
+    kept = {number: label for number, label in sheet.labels.items() if number not in others}
+    if not (left_out := len(sheet.labels) - len(kept)):
+        return sheet
+    if not kept:
         raise InputError(
             f"The labels in {source} are about other outputs than those of {experiment.name}. "
             "Label a sample of its own, or calibrate the labelled predictions themselves."
         )
-    note = f"Labels in {source} that are about other outputs ({given.count(False):,}) are left out."
-    kept = [value if fit else None for value, fit in zip(values, fits, strict=True)]
-    is_mostly_whole = sum(given) >= _LEAST_COVERAGE * len(given)
-    return GatheredLabels(kept, None if is_mostly_whole else [False] * len(kept), [note])
+    note = f"Labels in {source} that are about other outputs ({left_out:,}) are left out."
+    return replace(sheet, labels=kept, notes=[note])
 
 
 def _records(path: Path, label_names: Sequence[str]) -> list[tuple[str, Any]]:
@@ -242,30 +286,27 @@ def _records(path: Path, label_names: Sequence[str]) -> list[tuple[str, Any]]:
     return list(read_records(path, named, encoding_hint=False))
 
 
-def _from_file(experiment: Experiment, key: str, path: Path) -> GatheredLabels:
-    labels, predictions = _read_file(experiment, key, path)
-    fields = experiment._grid.metric(key).field_keys
-    with_other_output = {
+def read_sheet(experiment: Experiment, key: str, path: Path) -> Sheet:
+    """The labels of a file with a row for each example, such as `write_sample` writes."""
+    sheet, predictions = _read_file(experiment, key, path)
+    fields = metric_of(experiment._grid, key).field_keys
+    others = {
         row.number
         for row in experiment.rows(list(predictions), traces=False)
         if not _is_graded_output(predictions[row.number], row, fields)
     }
-    numbers = experiment._grid.numbers.tolist()
-    values = [labels.get(number) for number in numbers]
-    fits = [number not in with_other_output for number in numbers]
-    return _without_other_outputs(experiment, str(path), values, fits)
+    return _without_other_outputs(experiment, str(path), sheet, others)
 
 
-def _read_file(
-    experiment: Experiment, key: str, path: Path
-) -> tuple[dict[int, Any], dict[int, Any]]:
-    """By row number: the file's labels, and the predictions that it shows beside them."""
+def _read_file(experiment: Experiment, key: str, path: Path) -> tuple[Sheet, dict[int, Any]]:
+    """The file's labels, and by row number the predictions that it shows beside them."""
     grid = experiment._grid
     rows_of: dict[str, list[int]] = {}
     for number, example in zip(grid.numbers.tolist(), grid.examples, strict=True):
         rows_of.setdefault(example, []).append(number)
     label_names = (normalised_name(f"{key}.label"), *LABEL_COLUMNS)
     labels: dict[int, Any] = {}
+    samples: dict[int, str] = {}
     predictions: dict[int, Any] = {}
     for place, record in _records(path, label_names):
         cells = {normalised_name(name): value for name, value in record.items()}
@@ -288,6 +329,11 @@ def _read_file(
         if number in labels and read_label(labels[number]) != read_label(label):
             raise InputError(f"{path}, {place}: {identity!r} already has another label.")
         labels.setdefault(number, label)
+        samples[number] = (
+            str(unescape_formula(cells.get("sample")) or "").strip()
+            or experiment.store.labels.sample_of(grid.project, number)
+            or EARLIER_SAMPLE + experiment.id  # the files of 0.2.0 do not name theirs
+        )
         if column := next(filter(is_prediction_name, cells), None):
             predictions[number] = cells[column] or ""
-    return labels, predictions
+    return Sheet(labels, samples), predictions

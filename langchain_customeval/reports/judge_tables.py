@@ -42,6 +42,7 @@ def _calibration_figures(result: Json) -> Table:
     ends = {**result["intervals"], "mean": (result["low"], result["high"])}
     names = {
         "agreement": "agreement",
+        "people_agreement": "people's agreement with each other",
         "kappa": "Cohen's kappa",
         "sensitivity": "sensitivity",
         "specificity": "specificity",

@@ -1,7 +1,6 @@
 """A stored experiment, from `evaluate` or from LangSmith's runners."""
 
 import os
-import random
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from langchain_customeval.core.label import Label, settled
 from langchain_customeval.core.metadata import value_texts
 from langchain_customeval.core.metric import check_numbers
 from langchain_customeval.core.row import Row
@@ -17,7 +17,7 @@ from langchain_customeval.datasets.calls import inputs_to_replay
 from langchain_customeval.datasets.dataset import Dataset, Example, Identities, of_records
 from langchain_customeval.failures import InputError
 from langchain_customeval.reports import pages, tables
-from langchain_customeval.results import export, labelling, overview, saved
+from langchain_customeval.results import export, label_samples, labelling, overview, saved
 from langchain_customeval.results.classification import (
     Classes,
     ClassificationReport,
@@ -46,7 +46,6 @@ from langchain_customeval.stats.columns import (
 )
 from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.verdicts import Verdict
-from langchain_customeval.store.labels import Label
 
 if TYPE_CHECKING:
     import pandas
@@ -246,23 +245,17 @@ class Experiment(StoredExperiment):
         grid = self._grid
         return list(self.rows(grid.numbers[grid.column(key).worst_first()[:count]].tolist()))
 
-    def sample(self, count: int = 100) -> list[Row]:
-        """Rows chosen at random, for people to label. A larger sample starts with the smaller."""
-        return list(self.rows(self._sample_order()[:count]))
-
-    def _sample_order(self, like: str | None = None) -> list[int]:
-        """The numbers of the rows that have an output, shuffled the same way every time.
+    def sample(self, count: int = 100, *, name: str = label_samples.SHARED) -> list[Row]:
+        """Draw rows at random for people to label. Their labels then store the sample's name.
 
         Args:
-            like: The id of another experiment, whose order to use.
+            count: How many. A larger sample starts with the smaller.
+            name: One name draws the same examples in every experiment and store. People who
+                divide the work each use another.
         """
-        grid = self._grid
-        seed = random.Random(like or self.id).getrandbits(64)
-        # A row's place depends on its number alone, so it stays as other rows arrive or crash.
-        keys = np.random.default_rng(seed).random(int(grid.numbers.max(initial=0)) + 1)
-        numbers = grid.numbers[~grid.crashed]
-        order: list[int] = numbers[np.argsort(keys[numbers])].tolist()
-        return order
+        numbers = label_samples.in_order(self._grid, name)[:count].tolist()
+        self.store.labels.note_drawn(self._project, numbers, name)
+        return list(self.rows(numbers))
 
     def label(
         self,
@@ -272,39 +265,46 @@ class Experiment(StoredExperiment):
         *,
         author: str | None = None,
         comment: str | None = None,
+        scale: tuple[float, float] | None = None,
     ) -> None:
         """Save a person's verdict on a row's output, for `calibrate`.
 
-        It holds in every experiment of the store where the example has the same output.
+        It holds in every experiment of the store where the example has the same output. It
+        replaces the same author's label there, and stands beside those of others.
 
         Args:
             number: The row's number.
-            key: The metric that the verdict is about.
-            score: On the metric's own scale, 1 and 0 for yes and no, or "pass" or "fail".
+            key: The metric that the verdict is about, or a criterion that no evaluator has.
+            score: A number on the metric's scale, or a bool, "yes", "no", "pass" or "fail".
             author: Who gave it.
             comment: Why.
+            scale: The lowest and highest label, where they are not on a metric's scale.
 
         Raises:
-            InputError: If the score is off the scale, or the experiment is a saved file.
+            InputError: If the score is off its scale, the key's other labels are on another one,
+                or the experiment is a saved file.
         """
         self._check_in_a_store("labelled")
-        labelling.add(self, number, key, score, author=author, comment=comment)
+        on_scale, value = labelling.read(self, key, score, scale)
+        labelling.add(self, number, key, on_scale, value, author=author, comment=comment)
 
-    def remove_label(self, number: int, key: str) -> None:
-        """Take back the label on a row's output, in whichever experiment it was given."""
+    def remove_label(self, number: int, key: str, *, author: str | None = None) -> None:
+        """Take back everyone's labels on a row's output, or one author's, wherever given."""
         self._check_in_a_store("labelled")
-        labelling.remove(self, number, key)
+        labelling.remove(self, number, key, None if author is None else [author])
 
     def labels(self, key: str) -> dict[int, Label]:
-        """The labels for a metric that hold for these outputs, by row number."""
-        return {
-            number: found[key] for number, found in labelling.by_row(self).items() if key in found
-        }
+        """By row number, the label that counts: the one that most people gave, or the latest.
+
+        A row's `all_labels` has everyone's.
+        """
+        found = labelling.by_key(self).get(key, {})
+        return {number: settled(labels) for number, labels in found.items()}
 
     def _stored_labels(self) -> list[Label]:
         """Every label that holds for one of the rows."""
-        by_row = labelling.by_row(self).values()
-        return list(dict.fromkeys(label for found in by_row for label in found.values()))
+        by_row = (labels for found in labelling.by_key(self).values() for labels in found.values())
+        return list(dict.fromkeys(label for labels in by_row for label in labels))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all of it to one file, which can be committed. Its path works as its name does."""

@@ -4,8 +4,11 @@ import math
 import re
 from typing import Any
 
+from langchain_customeval.core.label import YES_OR_NO, LabelScale
+from langchain_customeval.failures import InputError
+
 # With a decimal point, or a decimal comma that cannot be a separator of thousands.
-_NUMBER = re.compile(r"-?(\d+(\.\d*|,\d{1,2})?|\.\d+)")
+_NUMBER = re.compile(r"-?(\d+(\.\d*|,\d{1,2})?|\.\d+)(e[-+]?\d+)?")
 _YES_OR_NO = {
     **dict.fromkeys(("true", "yes", "y"), 1.0),
     **dict.fromkeys(("false", "no", "n"), 0.0),
@@ -34,6 +37,20 @@ def read_label(value: Any, higher_is_better: bool | None = True) -> float | str 
         return None if value is None or math.isnan(value) else float(value)
     except TypeError:  # no number, such as pandas' mark for a missing value
         return None if str(value) == "<NA>" else str(value)
+
+
+def read_answer(answer: object, scale: LabelScale, higher_is_better: bool | None = True) -> float:
+    """The value of a label that is written as `LabelScale.name_of` writes it."""
+    value = scale.value_named(str(answer))
+    if value is not None:
+        return value
+    number = read_label(answer, higher_is_better)
+    if isinstance(number, float) and (scale.takes(YES_OR_NO, number) or not is_a_word(answer)):
+        low, high = scale.numbered or (0, 1)
+        value = (number - low) / (high - low)
+    if value is None or not scale.holds(value):
+        raise InputError(f"The label {answer!r:.60} is not on the scale of {scale.wording}.")
+    return value
 
 
 def is_a_word(value: object) -> bool:

@@ -18,13 +18,14 @@ from typing import Any
 from langchain_customeval._support.codec import loads
 from langchain_customeval._support.files import write_json_lines
 from langchain_customeval._support.values import decode, encode
+from langchain_customeval.core.label import Label
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.datasets.codec import SAVED_EXPERIMENT, decode_row, encode_row
 from langchain_customeval.failures import Failure, InputError
 from langchain_customeval.messages.usage import Usage
-from langchain_customeval.store.labels import Label
+from langchain_customeval.store.label_migration import upgrade_labels
 from langchain_customeval.store.migrations import renew_label_digests
 from langchain_customeval.store.projects import Project, RunPlan, State
 from langchain_customeval.store.store import Store
@@ -187,6 +188,7 @@ class _Reader:
         if head[SAVED_EXPERIMENT] == 1:
             with store.database.transaction() as connection:
                 renew_label_digests(connection)
+                upgrade_labels(connection)
         store.results.save(project, [], metrics.__getitem__, Usage(**head["usage"]))
         stopped = head["stopped"] and Failure.from_dict(head["stopped"])
         store.projects.end(project, head["state"], stopped)

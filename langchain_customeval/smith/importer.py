@@ -9,12 +9,13 @@ from typing import Any
 
 from langchain_customeval.core.feedback import from_feedback
 from langchain_customeval.core.fields import OUTPUTS_MASKED
+from langchain_customeval.core.label import ANY_NUMBER, YES_OR_NO, Label, LabelScale
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score, spent_on
 from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.database import timestamp
-from langchain_customeval.store.inbox import metadata_of, seconds, source_of
+from langchain_customeval.store.inbox import LABEL_INFO, metadata_of, seconds, source_of
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store
 from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
@@ -73,7 +74,7 @@ class Importer:
             before = store.inbox.change_feedback(feedback_id, changes)
             if place := self._place_of(before["run_id"]):
                 project, number = place
-                store.labels.remove(project.id, number, before["key"])
+                store.labels.remove(_labels(store, project, number, [before]))
                 self._save(project, replace(self._row(project, number), scores={}))
                 entries = store.inbox.feedback(runs=[before["run_id"]])
                 self._add_scores(project, number, entries, is_counted=True)
@@ -180,20 +181,70 @@ def named_scores(feedback: list[Json], metrics: dict[str, Metric], used: set[str
     return scores
 
 
+def is_from_a_person(feedback: Json) -> bool:
+    return source_of(feedback) != "model" and not _is_comparative(feedback)
+
+
 def put_labels(store: Store, project: Project, number: int, feedback: list[Json]) -> None:
     """Store the scores that people gave as labels of the row."""
-    for entry in feedback:
-        if source_of(entry) == "model" or _is_comparative(entry) or entry.get("score") is None:
-            continue
-        store.results.label(
+    for label in _labels(store, project, number, feedback):
+        store.labels.add([label])
+
+
+def _labels(store: Store, project: Project, number: int, feedback: list[Json]) -> list[Label]:
+    given = [one for one in feedback if is_from_a_person(one) and one.get("score") is not None]
+    if not given:
+        return []
+    [row] = store.results.rows(project, [number])
+    return [
+        store.results.new_label(
             project,
-            number,
+            row,
             entry["key"],
-            entry["score"],
-            author=(entry.get("feedback_source") or {}).get("user_name"),
+            float(entry["score"]),
+            author=author_of(entry),
             time=timestamp(entry.get("modified_at")),
             comment=entry.get("comment"),
+            scale=str(_scale_of(entry)),
+            sample=_label_info(entry).get("sample"),
         )
+        for entry in given
+    ]
+
+
+def _source_info(feedback: Json) -> Json:
+    return (feedback.get("feedback_source") or {}).get("metadata") or {}
+
+
+def _label_info(feedback: Json) -> Json:
+    """What `label_feedback` wrote, where the entry is the copy of a stored label."""
+    return _source_info(feedback).get(LABEL_INFO) or {}
+
+
+def author_of(feedback: Json) -> str | None:
+    source = feedback.get("feedback_source") or {}
+    name = (
+        _label_info(feedback).get("author")
+        or _source_info(feedback).get("author")
+        or source.get("user_name")
+        or source.get("user_id")
+    )
+    return str(name) if name else None
+
+
+def _scale_of(feedback: Json) -> LabelScale:
+    """The one that the entry declares, if its score is on it. Otherwise the metric's own."""
+    config = feedback.get("feedback_config") or {}
+    low = config.get("min")
+    high = config.get("max")
+    scale = ANY_NUMBER
+    if isinstance(feedback["score"], bool):
+        scale = YES_OR_NO
+    elif stored := _label_info(feedback).get("scale"):
+        scale = LabelScale.parse(stored)
+    elif low is not None and high is not None and low < high:
+        scale = LabelScale.between(low, high)
+    return scale if scale.holds(feedback["score"]) else ANY_NUMBER
 
 
 def _is_comparative(feedback: Json) -> bool:

@@ -11,6 +11,7 @@ from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval.core.case import Case
 from langchain_customeval.core.fields import OUTPUTS_MASKED
+from langchain_customeval.core.label import Label
 from langchain_customeval.core.row_secrets import own_text
 from langchain_customeval.core.tracing import EVALUATORS_PROJECT
 from langchain_customeval.store.database import Database, NotFoundError, timestamp, where
@@ -19,6 +20,7 @@ from langchain_customeval.store.projects import Projects
 Json = dict[str, Any]
 RunPlace = tuple[str, int]
 """A run's start time and its place in the order of arrival, by which runs are sorted."""
+LABEL_INFO = "customeval_label"
 _PAGE = 128
 _OPEN_TRACES = 1024
 _MAY_HOLD_SECRETS = ("inputs", "outputs", "error", "extra", "events", "serialized", "tags")
@@ -247,16 +249,15 @@ class Inbox:
         sql = f"SELECT body FROM feedback WHERE {clause} ORDER BY pk LIMIT ? OFFSET ?"
         return self._db.documents(sql, [*values, limit, offset])
 
-    def put_label(self, run_id: str, key: str, score: float, comment: str | None) -> None:
+    def put_label(self, run_id: str, label: Label) -> None:
         """Keep a person's verdict on a run as feedback, in place of their last one."""
-        entry_id = _label_id(run_id, key)
-        entry = {"id": entry_id, "run_id": run_id, "key": key, "score": score, "comment": comment}
         with self._db.transaction():
-            self.remove_label(run_id, key)
-            self.add_feedback(entry | {"feedback_source": {"type": "app"}})
+            self.remove_label(run_id, label)
+            self.add_feedback(label_feedback(run_id, label))
 
-    def remove_label(self, run_id: str, key: str) -> None:
-        self._db.query("DELETE FROM feedback WHERE id = ?", [_label_id(run_id, key)])
+    def remove_label(self, run_id: str, label: Label) -> None:
+        entry_id = label_feedback_id(run_id, label.key, label.author)
+        self._db.query("DELETE FROM feedback WHERE id = ?", [entry_id])
 
     def summary_feedback(self, project_id: str) -> list[Json]:
         """The entries about a whole project, which summary evaluators give."""
@@ -273,8 +274,22 @@ def _body_field(name: str) -> str:
     return f"json_extract(CAST(body AS TEXT), '$.{name}')"
 
 
-def _label_id(run_id: str, key: str) -> str:
-    return str(uuid5(UUID(run_id), f"label {key}"))
+def label_feedback_id(run_id: str, key: str, author: str | None) -> str:
+    return str(uuid5(UUID(run_id), f"label {key}" + (f"\n{author}" if author else "")))
+
+
+def label_feedback(run_id: str, label: Label) -> Json:
+    """The entry from which `smith/importer.py` makes the same label again."""
+    about = {"author": label.author, "scale": label.scale, "sample": label.sample}
+    return {
+        "id": label_feedback_id(run_id, label.key, label.author),
+        "run_id": run_id,
+        "key": label.key,
+        "score": label.value,
+        "comment": label.comment,
+        "modified_at": timestamp(label.time),
+        "feedback_source": {"type": "app", "metadata": {LABEL_INFO: about}},
+    }
 
 
 def _indexed(run: Json) -> tuple[str | None, str, int, str]:

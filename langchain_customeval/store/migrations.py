@@ -6,7 +6,6 @@ the store as it was.
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from dataclasses import astuple
 from datetime import datetime
 from typing import Any
 
@@ -18,9 +17,9 @@ from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.failures import ErrorKind, Failure
 from langchain_customeval.messages.usage import AppUsage, Usage
-from langchain_customeval.store.database import insert
 from langchain_customeval.store.inbox import metadata_of
-from langchain_customeval.store.labels import Label, output_digest
+from langchain_customeval.store.label_migration import upgrade_labels
+from langchain_customeval.store.labels import output_digest
 from langchain_customeval.store.projects import ROWS_PER_PROJECT
 from langchain_customeval.store.records import READ_ROWS, UNREAD, from_tables, label_text, to_tables
 from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
@@ -39,6 +38,29 @@ _RECORD_OF_FORMAT_1 = (
     "usage",
 )
 """The fields of a row, in the order of the array that held them."""
+_TO_FORMAT_4 = """
+    ALTER TABLE labels RENAME TO labels_3;
+    CREATE TABLE labels (
+        pk INTEGER PRIMARY KEY AUTOINCREMENT,
+        experiment TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        key TEXT NOT NULL,
+        value REAL NOT NULL,
+        example TEXT NOT NULL,
+        output TEXT NOT NULL,
+        author TEXT,
+        time TEXT,
+        comment TEXT,
+        scale TEXT NOT NULL,
+        sample TEXT
+    );
+    INSERT INTO labels SELECT NULL, experiment, number, key, value, example, output,
+        nullif(author, ''), time, comment, 'any number', NULL FROM labels_3;
+    DROP TABLE labels_3;
+    CREATE UNIQUE INDEX labels_by_row ON labels (experiment, key, number, ifnull(author, ''));
+    CREATE INDEX labels_by_example ON labels (example);
+    CREATE TABLE drawn_rows (pk INTEGER PRIMARY KEY, sample TEXT NOT NULL)
+"""
 _TO_FORMAT_3 = """
     CREATE TABLE IF NOT EXISTS score_arrays (
         metric INTEGER PRIMARY KEY,
@@ -153,8 +175,8 @@ def _move_labels(
         row = by_pk[pk]
         if pk in traces:  # as it will be read back, perhaps cut or masked
             row.recording = trace_from_json(loads(traces[pk]))
-        labels.append(Label(experiment, row.number, key, value, row.example, output_digest(row)))
-    insert(connection, "labels", [astuple(label) for label in labels])
+        labels.append((experiment, row.number, key, value, row.example, output_digest(row)))
+    connection.executemany("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)", labels)
 
 
 def _evaluate_columns(plan: dict[str, Any], count: int) -> dict[str, Any]:
@@ -260,7 +282,10 @@ def _from_format_2(connection: sqlite3.Connection) -> None:
 
 def _from_format_3(connection: sqlite3.Connection) -> None:
     connection.execute("ALTER TABLE projects ADD unreported INTEGER NOT NULL DEFAULT 0")
+    for statement in _TO_FORMAT_4.split(";"):
+        connection.execute(statement)
     renew_label_digests(connection)
+    upgrade_labels(connection)
 
 
 def renew_label_digests(connection: sqlite3.Connection) -> None:

@@ -309,7 +309,7 @@ class Projects:
     def delete(self, project_id: str) -> None:
         with self._db.transaction() as connection:
             project = self.get(project_id)
-            for table in ("rows", "records", "app_usage", "traces"):
+            for table in ("rows", "records", "app_usage", "traces", "drawn_rows"):
                 connection.execute(f"DELETE FROM {table} WHERE pk BETWEEN ? AND ?", project.rows)
             of_its_metrics = "metric IN (SELECT pk FROM metrics WHERE project = ?)"
             for statement, value in (

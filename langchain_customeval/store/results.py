@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from functools import cache
+from typing import Any
 
 from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.secrets import Redactor
 from langchain_customeval._support.values import encode
 from langchain_customeval.core.fields import NO_KEYS
+from langchain_customeval.core.label import Label
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.column_reader import ColumnReader
-from langchain_customeval.store.database import NotFoundError, comma_separated, insert
-from langchain_customeval.store.labels import Label, output_digest
+from langchain_customeval.store.database import comma_separated, insert
+from langchain_customeval.store.labels import output_digest
 from langchain_customeval.store.projects import ROWS_PER_PROJECT, Project
 from langchain_customeval.store.records import UNREAD, label_text, to_tables
 from langchain_customeval.store.row_reader import RowReader
@@ -161,6 +163,14 @@ class Results(RowReader, ColumnReader):
         )
         return found[0] if found else None
 
+    def run_of_place(self, project_id: str, number: int) -> str | None:
+        """The id of the run that a row has in LangSmith's API."""
+        run_id: str | None = self._db.value(
+            "SELECT run_id FROM rows, projects WHERE id = ? AND rows.pk = projects.pk * ? + ?",
+            [project_id, ROWS_PER_PROJECT, number],
+        )
+        return run_id
+
     def next_place(self, project: Project, example: str) -> tuple[int, int]:
         """The number and the repeat of a further imported row of this example."""
         last = self._db.value("SELECT max(pk) FROM rows WHERE pk BETWEEN ? AND ?", project.rows)
@@ -172,24 +182,11 @@ class Results(RowReader, ColumnReader):
         number = 0 if last is None else last - project.first_row + 1
         return number, repeat
 
-    def label(
-        self,
-        project: Project,
-        number: int,
-        key: str,
-        value: float,
-        *,
-        author: str | None = None,
-        time: str | None = None,
-        comment: str | None = None,
-    ) -> Row:
-        """Label a row's output, and return the row."""
-        if (row := next(self.rows(project, [number]), None)) is None:
-            raise NotFoundError(f"{project.name} has no row {number}.")
+    def new_label(self, project: Project, row: Row, key: str, value: float, **about: Any) -> Label:
+        """A label of a row's output, not yet stored. `about` are its other attributes."""
         output = output_digest(row, self._field_keys(project).get(key, NO_KEYS))
-        label = Label(project.id, number, key, value, row.example, output, author, time, comment)
-        self._labels.add([label])
-        return row
+        about["sample"] = about.get("sample") or self._labels.sample_of(project, row.number)
+        return Label(project.id, row.number, key, value, row.example, output, **about)
 
 
 def _score_columns(score: Score) -> tuple[float | None, str | None, str | None]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from langchain_customeval._support.codec import loads
+from langchain_customeval.core.label import Label, settled
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.score import Score
 from langchain_customeval.store.database import Database, comma_separated
-from langchain_customeval.store.labels import Label, Labels, labels_for
+from langchain_customeval.store.labels import Labels, labels_for
 from langchain_customeval.store.metrics import Metrics
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.records import READ_ROWS, UNREAD, from_tables
@@ -32,22 +33,9 @@ class RowReader(Metrics):
         """The rows with these numbers, in that order, read a page at a time.
 
         Args:
-            traces: False leaves the traces unread. Such a row can be saved without losing its own.
+            traces: False leaves the traces unread, apart from those of labelled examples. Such a
+                row can be saved without losing its own.
         """
-        for row, labels in self._rows_with_labels(project, numbers, traces=traces):
-            if labels:
-                row.labels = {key: label.value for key, label in labels.items()}
-            yield row
-
-    def labels(self, project: Project, numbers: Sequence[int]) -> dict[int, dict[str, Label]]:
-        """The labels that hold for these rows, by number and key."""
-        found = self._rows_with_labels(project, numbers, traces=False)
-        return {row.number: labels for row, labels in found if labels}
-
-    def _rows_with_labels(
-        self, project: Project, numbers: Sequence[int], *, traces: bool
-    ) -> Iterator[tuple[Row, dict[str, Label]]]:
-        """Each row with its labels. The trace of a labelled example is read in any case."""
         names = {pk: name for name, pk in self._metric_pks(project).items()}
         for start in range(0, len(numbers), _PAGE):
             page = [int(number) for number in numbers[start : start + _PAGE]]
@@ -61,8 +49,10 @@ class RowReader(Metrics):
                 candidates = labels.get(row.example, [])
                 if row.recording is UNREAD and (traces or candidates):
                     row = replace(row, recording=self._trace(project, row.number))
-                own = labels_for(row, project.id, candidates, field_keys) if candidates else {}
-                yield row, own
+                if candidates:
+                    row.all_labels = labels_for(row, project.id, candidates, field_keys)
+                    row.labels = _settled_values(row.all_labels)
+                yield row
 
     def _page(self, project: Project, numbers: list[int], names: dict[int, str]) -> dict[int, Row]:
         first = project.first_row
@@ -86,3 +76,8 @@ class RowReader(Metrics):
         sql = "SELECT trace FROM traces WHERE pk = ?"
         stored = self._db.value(sql, [project.first_row + number])
         return trace_from_json(loads(stored))
+
+
+def _settled_values(labels: Sequence[Label]) -> dict[str, float]:
+    keys = dict.fromkeys(label.key for label in labels)
+    return {key: settled([one for one in labels if one.key == key]).value for key in keys}

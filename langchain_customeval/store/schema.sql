@@ -90,6 +90,7 @@ CREATE TABLE score_arrays (
 
 -- A label holds for any row with the same example and output, and outlives its experiment.
 CREATE TABLE labels (
+    pk INTEGER PRIMARY KEY AUTOINCREMENT,
     experiment TEXT NOT NULL,  -- the id of the project, and the row, on which it was given
     number INTEGER NOT NULL,
     key TEXT NOT NULL,
@@ -99,9 +100,14 @@ CREATE TABLE labels (
     author TEXT,
     time TEXT,
     comment TEXT,
-    PRIMARY KEY (experiment, number, key)
-) WITHOUT ROWID;
+    scale TEXT NOT NULL,       -- as core/label.py writes it
+    sample TEXT                -- the name of the random sample in which the row was drawn
+);
+CREATE UNIQUE INDEX labels_by_row ON labels (experiment, key, number, ifnull(author, ''));
 CREATE INDEX labels_by_example ON labels (example);
+
+-- The rows that were handed out for labelling, each with the sample in which it was last drawn.
+CREATE TABLE drawn_rows (pk INTEGER PRIMARY KEY, sample TEXT NOT NULL);
 
 -- The causes that `failure_groups` last named for a metric's low scores.
 CREATE TABLE failure_causes (

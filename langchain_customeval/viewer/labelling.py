@@ -1,117 +1,280 @@
-"""Labelling a random sample, without the judge's score in sight."""
+"""Labelling: a random sample without the judge's score in sight, or a row that was chosen."""
 
-from collections.abc import Container
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, replace
+from urllib.parse import quote, unquote
 
 import numpy as np
 from aiohttp import web
 
-from langchain_customeval.core.metric import UNIT
+from langchain_customeval.core.fields import CONTEXT_NAMES
+from langchain_customeval.core.label import Label, LabelScale
+from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.failures import InputError
 from langchain_customeval.labels.calibrate import calibrate_stored
-from langchain_customeval.labels.questions import label_scale
-from langchain_customeval.reports import judge_tables
+from langchain_customeval.labels.people import KeyLabels, of_every_key
+from langchain_customeval.labels.questions import Question, question_for
+from langchain_customeval.messages.text import display_text
+from langchain_customeval.reports import judge_tables, label_tables
 from langchain_customeval.reports.rows import RowView
+from langchain_customeval.reports.table import Table
+from langchain_customeval.results import label_samples, labelling
 from langchain_customeval.results.experiment import Experiment
-from langchain_customeval.stats.intervals import UNBOUNDED
-from langchain_customeval.viewer.row_query import read_number
+from langchain_customeval.results.label_values import read_answer
+from langchain_customeval.smith.importer import author_of, is_from_a_person
+from langchain_customeval.stats.columns import Mask
+from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.viewer.visit import Visit
 
-
-def _key(visit: Visit, experiment: Experiment) -> str:
-    metrics = experiment._grid.metrics
-    if not metrics:
-        raise InputError(f"There is nothing to label: {experiment.name} has no metric yet.")
-    return visit.text("key") or next(iter(metrics))
-
-
-def _sample(experiment: Experiment, key: str) -> list[int]:
-    """The numbers of the rows that can be labelled, in their random order."""
-    grid = experiment._grid
-    order = np.array(experiment._sample_order(), dtype=int)
-    numbers: list[int] = order[np.isin(order, grid.numbers[grid.column(key).labellable])].tolist()
-    return numbers
+_AUTHOR_COOKIE = "customeval_author"
+_COOKIE_SECONDS = 365 * 24 * 3600
+_PAST_THE_END = -1
+_STEPS_BACK = 20
+_MOST_READ_FOR_A_SUMMARY = 500
 
 
-def _first_unlabelled(sample: list[int], labelled: Container[int], start: int) -> int:
-    """A place in the sample, or its length where there is none from `start` on."""
-    places = range(start, len(sample))
-    return next((place for place in places if sample[place] not in labelled), len(sample))
+def _author(visit: Visit) -> str | None:
+    """The name in the form that was sent, or else the one that this browser last sent."""
+    name = visit.form.get("author", unquote(visit.request.cookies.get(_AUTHOR_COOKIE, "")))
+    return name.strip() or None
+
+
+def _own(labels: list[Label], author: str | None) -> Label | None:
+    return next((label for label in labels if label.author == author), None)
+
+
+@dataclass(frozen=True)
+class _Queue:
+    """The rows of a sample in their order, for one person.
+
+    Attributes:
+        is_labelled: For each of the `numbers`, whether a label of theirs holds for it.
+        is_repeat: Whether that label also holds for an earlier row, so that this one is not shown.
+    """
+
+    numbers: Integers
+    is_labelled: Mask
+    is_repeat: Mask
+
+    @classmethod
+    def of(cls, visit: Visit, labels: KeyLabels) -> "_Queue":
+        numbers = label_samples.in_order(visit.experiment()._grid, _sample(visit), labels.key)
+        author = _author(visit)
+        own = {row: label for row, given in labels.by_row.items() if (label := _own(given, author))}
+        is_labelled = np.isin(numbers, list(own))
+        firsts: dict[Label, int] = {}
+        for number in numbers[is_labelled].tolist():
+            firsts.setdefault(own[number], number)
+        return cls(numbers, is_labelled, is_labelled & ~np.isin(numbers, list(firsts.values())))
+
+    def _place(self, number: int) -> int:
+        return int(np.flatnonzero(self.numbers == number).min(initial=len(self.numbers)))
+
+    def before(self, number: int) -> int | None:
+        place = self._place(number)
+        earlier = self.numbers[:place][~self.is_repeat[:place]]
+        return int(earlier[-1]) if len(earlier) else None
+
+    def after(self, number: int | None, passing: Mask) -> int:
+        """The next row, or with None the first, that is not among those to pass over."""
+        start = 0 if number is None else self._place(number) + 1
+        later = self.numbers[start:][~passing[start:]]
+        return int(later[0]) if len(later) else _PAST_THE_END
+
+
+def _sample(visit: Visit) -> str:
+    return visit.text("sample").strip() or label_samples.SHARED
+
+
+def _trail(visit: Visit) -> list[str]:
+    """The numbers of the rows that were shown before this one, which Back goes through."""
+    return visit.text("seen").split()
+
+
+def _onward(visit: Visit, shown: int, number: int) -> str:
+    """The address of the next row."""
+    return visit.link(row=number, seen=" ".join([*_trail(visit), str(shown)][-_STEPS_BACK:]))
+
+
+def _back(visit: Visit, queue: _Queue, shown: int) -> str | None:
+    if trail := _trail(visit):
+        return visit.link(row=trail[-1], seen=" ".join(trail[:-1]))
+    number = queue.before(shown)
+    return None if number is None else visit.link(row=number)
 
 
 def show(visit: Visit) -> web.Response:
     experiment = visit.experiment()
     grid = experiment._grid
-    key = _key(visit, experiment)
-    metric = grid.metric(key)
-    sample = _sample(experiment, key)
-    stored = experiment.labels(key)
-    labels = {number: label.value for number, label in stored.items()}
-    at = visit.whole_number("at")
-    at = _first_unlabelled(sample, labels, 0) if at is None else min(max(0, at), len(sample))
-    row = next(experiment.rows(sample[at : at + 1]), None)
-    scale = label_scale(metric, grid.column(key), labels.values())
-    calibration = None
-    if labels:
-        result = calibrate_stored(experiment, key, are_grades=scale.are_grades)
-        calibration = judge_tables.calibration(result.to_dict())[0]
+    keys = list(dict.fromkeys([*grid.metrics, *labelling.by_key(experiment)]))
+    key = visit.text("key").strip() or next(iter(keys), "overall")
+    labels = KeyLabels.of(experiment, key)
+    chosen = LabelScale.parse(visit.text("scale")) if visit.text("scale") else None
+    question = question_for(grid, key, labels.tally, chosen)
+    queue = _Queue.of(visit, labels)
+    number = visit.whole_number("row")
+    if number is None:
+        number = queue.after(None, queue.is_labelled)
+    row = None if number == _PAST_THE_END else labelling.row_of(experiment, number)
+    author = _author(visit)
+    on_row = [label for label in row.all_labels if label.key == key] if row else []
+    own = _own(on_row, author)
     return visit.render(
         "label",
         project=grid.project,
-        keys=list(grid.metrics),
-        key=key,
-        criterion=metric.criterion,
-        scale=scale,
-        view=row and RowView(replace(row, scores={}), [metric]),
-        given=labels.get(row.number) if row else None,
-        at=at,
-        total=len(sample),
-        unlabelled=len(set(sample) - labels.keys()),
-        # One label holds for every repeat with the same output.
-        labelled=len({stored[number] for number in stored.keys() & sample}),
-        calibration=calibration,
+        keys=list(dict.fromkeys([*keys, key])),
+        question=question,
+        view=row and RowView(_blind(row, question.metric), [question.metric]),
+        author=author,
+        sample=_sample(visit),
+        own=own,
+        # Other people's labels would sway this one, so they show once it is given.
+        others=[label for label in on_row if own and label is not own],
+        back=_back(visit, queue, number),
+        onward=_onward(
+            visit, number, queue.after(number, queue.is_repeat if own else queue.is_labelled)
+        ),
+        total=int(np.sum(~queue.is_repeat)),
+        labelled=int(np.sum(queue.is_labelled & ~queue.is_repeat)),
+        figures=_figures(experiment, labels),
     )
 
 
-def save(visit: Visit) -> web.Response:
-    """Save a label and go on to the next row without one, or remove it and stay."""
+def _blind(row: Row, metric: Metric) -> Row:
+    """The row without what evaluators said, and with the reference that this metric read."""
+    keys = metric.field_keys
+    expected = row.expected
+    if keys.reference:
+        fields = expected if isinstance(expected, dict) else {}
+        expected = {name: fields[name] for name in (*CONTEXT_NAMES, keys.context) if name in fields}
+        if (reference := row.texts(keys)["reference"]) is not None:
+            expected[keys.reference] = reference
+    return replace(row, scores={}, expected=expected)
+
+
+def _figures(experiment: Experiment, labels: KeyLabels) -> list[Table]:
+    if not (labels.by_row or labels.strays):
+        return []
+    people = [labels.to_dict()]
+    if labels.key not in experiment._grid.metrics:
+        return label_tables.labels(people)
+    try:
+        figures = judge_tables.calibration(calibrate_stored(experiment, labels.key).to_dict())[0]
+    except InputError as error:  # The page is where such labels are mended.
+        figures = Table(notes=[str(error)])
+    return [figures, *label_tables.agreement(people)]
+
+
+def _apply_form(visit: Visit, number: int, sample: str | None) -> bool:
+    """Save or remove the label of each question that was answered. True if one was saved."""
     experiment = visit.experiment()
-    key = _key(visit, experiment)
-    sample = _sample(experiment, key)
-    number = read_number("row", visit.form.get("row", ""))
-    if number is None or number not in sample:
-        raise InputError(f"That is no row of {experiment.name} that can be labelled on {key}.")
-    at = sample.index(int(number))
-    if "remove" in visit.form:
-        experiment.remove_label(int(number), key)
-    else:
-        if (label := read_number("A label", visit.form.get("label", ""))) is None:
-            raise InputError("No label was given.")
-        _check_is_on_scale(experiment, key, label)
-        experiment.label(int(number), key, label)
-        at = _first_unlabelled(sample, experiment.labels(key), at + 1)
-    return visit.redirect(f"/e/{experiment.id}/label", key=key, at=at)
+    form = visit.form
+    author = _author(visit)
+    is_saved = False
+    with experiment.store.database.transaction():
+        for place in [name.removeprefix("key.") for name in form if name.startswith("key.")]:
+            key = form[f"key.{place}"]
+            if f"remove.{place}" in form:
+                labelling.remove(experiment, number, key, [author])
+            elif answer := form.get(f"answer.{place}") or form.get(f"typed.{place}"):
+                scale = LabelScale.parse(form.get(f"scale.{place}", ""))
+                labelling.add(
+                    experiment,
+                    number,
+                    key,
+                    scale,
+                    read_answer(answer, scale),
+                    author=author,
+                    comment=form.get("comment"),
+                    sample=sample,
+                )
+                is_saved = True
+    return is_saved
 
 
-def _check_is_on_scale(experiment: Experiment, key: str, label: float) -> None:
-    """`Experiment.label` takes any number for a metric that declared no bounds."""
-    grid = experiment._grid
-    given = [stored.value for stored in experiment.labels(key).values()]
-    scale = label_scale(grid.metric(key), grid.column(key), given)
-    low, high = (grid.metric(key).bounds or UNBOUNDED) if scale.are_grades else UNIT
-    if not low <= label <= high:
-        raise InputError(f"A label of {key} goes from {low:g} to {high:g}, and {label:g} does not.")
+def _redirect(visit: Visit, path: str) -> web.Response:
+    """To a page of the experiment. The browser keeps the person's name."""
+    response = visit.redirect(f"/e/{visit.experiment().id}{path}")
+    name = quote(_author(visit) or "")
+    response.set_cookie(_AUTHOR_COOKIE, name, max_age=_COOKIE_SECONDS, samesite="Strict")
+    return response
 
 
-def of_experiment(experiment: Experiment) -> list[object]:
+def save(visit: Visit) -> web.Response:
+    """Save a label and go on to the next row without one. After any other change, stay."""
+    number = visit.whole_number("row")
+    if number is None:
+        raise InputError("No row was named.")
+    if not _apply_form(visit, number, _sample(visit)):
+        return _redirect(visit, "/label" + visit.link())
+    queue = _Queue.of(visit, KeyLabels.of(visit.experiment(), visit.form.get("key.0", "")))
+    following = queue.after(number, queue.is_labelled)
+    return _redirect(visit, "/label" + _onward(visit, number, following))
+
+
+def save_on_row(visit: Visit) -> web.Response:
+    number = int(visit.path["number"])
+    _apply_form(visit, number, None)
+    return _redirect(visit, f"/rows/{number}")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The keys that have labels, and their figures unless those would slow the page."""
+
+    keys: list[str]
+    tables: list[Table]
+
+
+def of_experiment(experiment: Experiment) -> Summary:
     """What `summary` in label_parts.html draws."""
-    return []
+    if len(labelling.labelled_numbers(experiment)) > _MOST_READ_FOR_A_SUMMARY:
+        return Summary(experiment.store.labels.keys(experiment.id), [])
+    keys = of_every_key(experiment)
+    return Summary([one["key"] for one in keys], label_tables.labels(keys))
 
 
-def of_row(visit: Visit, experiment: Experiment, row: Row) -> list[object]:
+@dataclass(frozen=True)
+class Controls:
+    """Each question about a row with this person's label, and feedback that has no score."""
+
+    number: int
+    author: str | None
+    questions: list[tuple[Question, Label | None]]
+    remarks: Table
+
+
+def of_row(visit: Visit, experiment: Experiment, row: Row) -> Controls:
     """What `controls` in label_parts.html draws."""
-    return []
+    grid = experiment._grid
+    author = _author(visit)
+    criteria = [*experiment.store.labels.keys(experiment.id), *row.labels]
+    place = int(np.searchsorted(grid.numbers, row.number))
+    questions = []
+    for key in dict.fromkeys([*grid.metrics, *criteria]):
+        on_row = [label for label in row.all_labels if label.key == key]
+        if on_row or label_samples.labellable(grid, key)[place]:
+            given = labelling.given_here(experiment, key) or Counter(
+                labelling.answers(grid, key, on_row).values()
+            )
+            questions.append((question_for(grid, key, given), _own(on_row, author)))
+    return Controls(row.number, author, questions, _remarks(experiment, row))
+
+
+def _remarks(experiment: Experiment, row: Row) -> Table:
+    feedback = experiment.store.inbox.feedback(runs=[row.run_id]) if row.run_id else []
+    rows = [
+        [
+            entry["key"],
+            display_text(entry.get("value") or entry.get("correction")),
+            entry.get("comment") or "",
+            author_of(entry) or label_tables.UNNAMED,
+        ]
+        for entry in feedback
+        if is_from_a_person(entry) and entry.get("score") is None
+    ]
+    return Table("Feedback without a score", ["key", "value", "comment", "by"], rows)
 
 
 def lost_label(request: web.Request) -> str | None:
@@ -122,4 +285,4 @@ def lost_label(request: web.Request) -> str | None:
 
 STATIC = {"label.css": "text/css", "label.js": "text/javascript"}
 PAGES = {"/e/{project}/label": show}
-FORMS = {"/e/{project}/label": save}
+FORMS = {"/e/{project}/label": save, r"/e/{project}/rows/{number:\d{1,9}}/label": save_on_row}

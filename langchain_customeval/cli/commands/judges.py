@@ -8,6 +8,10 @@ from typer import Exit, Option
 from langchain_customeval.cli import options
 from langchain_customeval.cli.sources import open_source
 
+_LabelScale = Annotated[
+    tuple[float, float] | None, Option(metavar="LOW HIGH", help="The labels' own scale.")
+]
+
 
 def calibrate(
     source: options.Source,
@@ -20,12 +24,16 @@ def calibrate(
         ),
     ] = None,
     key: options.Key = None,
+    label_scale: _LabelScale = None,
     threshold: Annotated[
         float | None, Option(help="The score from which the judge says yes.  [default: mid-scale]")
     ] = None,
     sample: Annotated[
         Path | None, Option(metavar="FILE", help="Write a random sample to label, and stop.")
     ] = None,
+    sample_name: Annotated[
+        str, Option(metavar="NAME", help="Another name draws other rows for that sample.")
+    ] = "shared",
     rows: Annotated[int, Option(min=1, help="The size of that sample, or of an audit's.")] = 100,
     audit: Annotated[
         bool, Option("--audit", help="Also test the judge for noise and bias.")
@@ -47,13 +55,13 @@ def calibrate(
         raise InputError("Give only one of --versus, --sample and --audit.")
     judge = build_from_texts(evaluators, model)
     data = open_source(source, store, data_options)
-    calibrator = Calibrator(data, labels, key, threshold, store, as_json)
+    calibrator = Calibrator(data, labels, key, threshold, store, as_json, label_scale)
     if versus:
         judges = {" ".join(evaluators or [source]): judge}
         judges |= {text: build_from_texts([text], model) for text in versus}
         raise Exit(calibrator.compare(judges))
     if sample:
-        raise Exit(calibrator.write_sample(judge, sample, rows))
+        raise Exit(calibrator.write_sample(judge, sample, rows, sample_name))
     raise Exit(calibrator.measure(judge, audit_rows=rows if audit else None))
 
 
@@ -63,9 +71,7 @@ def align(
     evaluators: options.Evaluators = None,
     labels: Annotated[str | None, Option(help="A column or, for an experiment, a file.")] = None,
     key: options.Key = None,
-    label_scale: Annotated[
-        tuple[float, float] | None, Option(metavar="LOW HIGH", help="The labels' own scale.")
-    ] = None,
+    label_scale: _LabelScale = None,
     save: Annotated[
         Path | None, Option(metavar="FILE", help="Where an improved judge goes.")
     ] = None,

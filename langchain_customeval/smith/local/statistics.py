@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from langchain_customeval.smith.importer import is_from_a_person, is_score
 from langchain_customeval.smith.local.routing import Json
 from langchain_customeval.store.inbox import source_of
 
@@ -17,9 +18,13 @@ def percentile(values: Sequence[float], percent: int) -> float | None:
 
 
 def feedback_stats(entries: Iterable[Json]) -> dict[str, Json]:
+    """People's feedback under an evaluator's key is counted apart, as `<key>.label`."""
+    entries = list(entries)
+    judged = {entry["key"] for entry in entries if is_score(entry)}
     by_key: dict[str, list[Json]] = {}
     for entry in entries:
-        by_key.setdefault(entry["key"], []).append(entry)
+        is_label = entry["key"] in judged and is_from_a_person(entry)
+        by_key.setdefault(entry["key"] + (".label" if is_label else ""), []).append(entry)
     return {key: _stats_of_key(found) for key, found in by_key.items()}
 
 

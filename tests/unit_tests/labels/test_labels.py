@@ -85,7 +85,7 @@ def test_an_unknown_direction_gives_no_corrected_mean():
     assert "direction is unknown" in result.notes[0]
 
 
-@pytest.mark.parametrize(("truth", "measure", "mean"), [(1, "pass rate", 1), (4, "mean", 4)])
+@pytest.mark.parametrize(("truth", "measure", "mean"), [("pass", "pass rate", 1), (True, "pass rate", 1), (1, "mean", 1), (4, "mean", 4)])
 def test_labels_on_a_graded_metric(truth, measure, mean):
     experiment = experiment_of([n % 5 + 1 for n in range(400)], bounds=(1, 5))
     label_a_sample(experiment, "quality", [truth] * 400)
@@ -106,7 +106,7 @@ def test_two_scales_are_never_mixed():
         ce.calibrate([0.1, 0.5, 0.9], [2, 3, "pass"])
     experiment = ce.evaluate(None, with_column([n % 5 + 1 for n in range(400)]), CHECKS)
     experiment.label(0, "contains", "fail")
-    with pytest.raises(ce.InputError, match="up to 5, and the stored ones up to 0"):
+    with pytest.raises(ce.InputError, match="scale of yes/no, and the label 2 of row 1"):
         ce.calibrate(experiment)
 
 

@@ -16,6 +16,7 @@ ANSWERS = {"q0": "yes", "q1": "I refuse", "q2": "yes"}
 BACK_TO_FORMAT_2 = """
     DROP TABLE score_arrays;
     DROP TABLE failure_causes;
+    DROP TABLE drawn_rows;
     ALTER TABLE projects DROP unreported;
     PRAGMA user_version = 2;
 """
