@@ -34,6 +34,8 @@ class LabelScale:
 
     @staticmethod
     def of_verdicts(verdicts: Mapping[str, float]) -> "LabelScale":
+        if len(verdicts) < 2 or not all(0 <= value <= 1 for value in verdicts.values()):
+            raise InputError("A scale needs two or more verdicts, each with a value from 0 to 1.")
         return LabelScale(UNIT, tuple((name, float(value)) for name, value in verdicts.items()))
 
     @staticmethod

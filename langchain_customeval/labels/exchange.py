@@ -131,6 +131,8 @@ def _label(given: Mapping[str, str]) -> Label:
         raise InputError(
             f"{cells['time']!r:.60} is not an ISO time, such as 2026-01-31T09:30:00+00:00."
         ) from None
+    if not cells["output"].startswith(_TEXT_MARK):
+        raise InputError(f"{cells['output']!r:.60} is not the hash of an output, as exported.")
     scale = LabelScale.parse(cells["scale"])
     return Label(
         experiment=cells["experiment"],

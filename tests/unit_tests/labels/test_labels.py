@@ -85,7 +85,10 @@ def test_an_unknown_direction_gives_no_corrected_mean():
     assert "direction is unknown" in result.notes[0]
 
 
-@pytest.mark.parametrize(("truth", "measure", "mean"), [("pass", "pass rate", 1), (True, "pass rate", 1), (1, "mean", 1), (4, "mean", 4)])
+@pytest.mark.parametrize(
+    ("truth", "measure", "mean"),
+    [("pass", "pass rate", 1), (True, "pass rate", 1), (1, "mean", 1), (4, "mean", 4)],
+)
 def test_labels_on_a_graded_metric(truth, measure, mean):
     experiment = experiment_of([n % 5 + 1 for n in range(400)], bounds=(1, 5))
     label_a_sample(experiment, "quality", [truth] * 400)
