@@ -1,6 +1,7 @@
 """The question that a person is asked about a key, and the answers on offer."""
 
 import math
+import string
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +18,13 @@ _DIRECTIONS = {True: " Higher is better.", False: " Lower is better.", None: ""}
 
 @dataclass(frozen=True)
 class Choice:
-    """`answer` is what the form sends, and `shortcut` is a key of the keyboard."""
+    """`answer` is what the form sends, and `shortcut` and `digit` are keys of the keyboard."""
 
     name: str
     answer: str
     value: float
-    shortcut: str = ""
+    shortcut: str
+    digit: str
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def _usual_scale(grid: Grid, metric: Metric, scores: Floats) -> LabelScale:
 
 
 def _choice(name: str, value: float) -> Choice:
-    return Choice(name, name, value, {"yes": "y", "no": "n"}.get(name.lower(), ""))
+    shortcut = {"yes": "y", "no": "n"}.get(name.lower(), "")
+    return Choice(name, name, value, shortcut, name if name in list(string.digits) else "")
 
 
 def _of_verdicts(metric: Metric, scale: LabelScale) -> Question:
@@ -89,7 +92,7 @@ def _of_yes_or_no(metric: Metric, scale: LabelScale) -> Question:
         None: f"What should this row score on {key}?",  # "Does it pass?" could mean either score
     }
     yes, no = ("1 (true)", "0 (false)") if metric.higher_is_better is None else ("Yes", "No")
-    choices = [Choice(yes, "1", 1.0, "y"), Choice(no, "0", 0.0, "n")]
+    choices = [Choice(yes, "yes", 1.0, "y", "1"), Choice(no, "no", 0.0, "n", "0")]
     typed = None if scale.is_yes_or_no else "Or a score from 0 to 1"
     return Question(metric, texts[metric.higher_is_better], scale, choices, typed)
 

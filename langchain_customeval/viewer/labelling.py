@@ -8,7 +8,7 @@ import numpy as np
 from aiohttp import web
 
 from langchain_customeval.core.fields import CONTEXT_NAMES
-from langchain_customeval.core.label import Label, LabelScale
+from langchain_customeval.core.label import YES_OR_NO, Label, LabelScale
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.failures import InputError
@@ -21,7 +21,7 @@ from langchain_customeval.reports.rows import RowView
 from langchain_customeval.reports.table import Table
 from langchain_customeval.results import label_samples, labelling
 from langchain_customeval.results.experiment import Experiment
-from langchain_customeval.results.label_values import read_answer
+from langchain_customeval.results.label_values import is_a_word, read_answer
 from langchain_customeval.smith.importer import author_of, is_from_a_person
 from langchain_customeval.stats.columns import Mask
 from langchain_customeval.stats.intervals import Integers
@@ -179,6 +179,8 @@ def _apply_form(visit: Visit, number: int, sample: str | None) -> bool:
                 labelling.remove(experiment, number, key, [author])
             elif answer := form.get(f"answer.{place}") or form.get(f"typed.{place}"):
                 scale = LabelScale.parse(form.get(f"scale.{place}", ""))
+                if is_a_word(answer) and not scale.verdicts:  # Yes and No beside a field
+                    scale = YES_OR_NO
                 labelling.add(
                     experiment,
                     number,

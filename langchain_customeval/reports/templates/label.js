@@ -8,6 +8,13 @@
     else document.querySelector("[data-digits]")?.focus();
   });
 
+  // A comment is saved with the answer that follows it, and Enter would send it without one.
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || !event.target.matches("input[name=comment]")) return;
+    event.preventDefault();
+    event.target.blur();
+  });
+
   // Where the buttons are all the answers, a number that no other starts with needs no Enter.
   document.addEventListener("input", ({ target }) => {
     if (!target.matches("[data-digits][data-lists-all]") || !target.value) return;

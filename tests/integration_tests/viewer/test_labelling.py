@@ -15,7 +15,7 @@ def label_rows(page, count, key_for):
     for done in range(1, count + 1):
         page.wait_for_load_state()
         assert page.locator(".score, mark").count() == 0
-        page.keyboard.press(key_for(page.locator("[data-output]").inner_text()))
+        page.keyboard.type(key_for(page.locator("[data-output]").inner_text()))
         expect_count(page, done)
 
 
@@ -46,8 +46,10 @@ def test_yes_and_no_by_keyboard(page, visit):
     assert len(experiment.labels("faithfulness")) == 10
 
 
-@pytest.mark.parametrize("bounds", [(1, 5), None])
-def test_a_metric_from_one_to_five_is_labelled_on_that_scale(page, visit, bounds):
+@pytest.mark.parametrize(("bounds", "enter"), [((1, 5), ""), (None, "\n")])
+def test_a_metric_from_one_to_five_is_labelled_on_that_scale(page, visit, bounds, enter):
+    """Without bounds, a 1 may be the start of a 10."""
+
     @ce.as_evaluator(bounds=bounds)
     def stars(prediction):
         """How many stars the answer deserves.
@@ -59,7 +61,7 @@ def test_a_metric_from_one_to_five_is_labelled_on_that_scale(page, visit, bounds
     visit(ce.evaluate(None, numbered(20), [stars]), "/label")
     expect(page.locator(".choices button")).to_have_text(["1", "2", "3", "4", "5"])
     expect(page.locator("[data-criterion]")).to_have_text("How many stars the answer deserves.")
-    label_rows(page, 20, lambda text: str(int(text) % 5 + 1))
+    label_rows(page, 20, lambda text: f"{int(text) % 5 + 1}{enter}")
     expect(figure(page, "corrected mean")).to_have_text("3.000")
     expect(page.locator(".notice:visible")).to_have_text("Every row has a label.")
 
@@ -175,10 +177,12 @@ def test_a_judges_5_is_shown_as_5(page, visit, open_row):
     judge = ce.RubricEvaluator({"warmth": "Is it friendly?"}, Scripted("Score: 4"))
     experiment = ce.evaluate(None, numbered(1), [judge])
     visit(experiment, "/label")
+    page.get_by_label("Comment").fill("Kind.")
+    page.keyboard.press("Enter")
     label_rows(page, 1, lambda _: "5")
     page.keyboard.press("b")
-    expect(page.locator("[data-given]")).to_have_text("Labelled: 5 (1 to 5)")
-    expect(open_row(experiment).locator("[data-label]")).to_have_text("warmth: 5 (1 to 5)")
+    expect(page.locator("[data-given]")).to_have_text("Labelled: 5 (1 to 5) Kind.")
+    expect(open_row(experiment).locator("[data-label]")).to_have_text("warmth: 5 (1 to 5) Kind.")
 
 
 @pytest.mark.parametrize(
@@ -325,7 +329,7 @@ def test_a_chosen_row_is_labelled_in_place(page, visit):
     expect(page.locator("[data-not-saved]")).to_contain_text("'7' is not on the scale of 0 to 1")
     page.get_by_label("Your name").fill("first")
     page.get_by_role("button", name="No", exact=True).click()
-    expect(page.locator("[data-label]")).to_have_text("quality: 0 (0 to 1) by first")
+    expect(page.locator("[data-label]")).to_have_text("quality: no by first")
     assert experiment.labels("quality")[1].sample is None
     page.get_by_role("button", name="Remove my label").click()
     expect(page.locator("[data-label]")).to_have_count(0)
