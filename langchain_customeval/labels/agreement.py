@@ -311,8 +311,8 @@ def _corrected(
     ends = [*labels[labelled], *(given.scale.bounds if given.scale else ())]
     ends = [float(end) for end in ends if np.isfinite(end)]
     note = (
-        f"{missing:,} of the sample's {drawn.sum():,} rows have no label. The interval is wider, "
-        "as they could have any."
+        f"The interval is wider for the {missing:,} of the sample's {drawn.sum():,} rows without "
+        "a label, which could be any."
     )
     return replace(
         result,

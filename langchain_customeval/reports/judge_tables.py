@@ -42,7 +42,6 @@ def _calibration_figures(result: Json) -> Table:
     ends = {**result["intervals"], "mean": (result["low"], result["high"])}
     names = {
         "agreement": "agreement",
-        "people_agreement": "people's agreement with each other",
         "kappa": "Cohen's kappa",
         "sensitivity": "sensitivity",
         "specificity": "specificity",
@@ -50,6 +49,7 @@ def _calibration_figures(result: Json) -> Table:
         "judge_mean": "the judge's mean",
         "judge_rate": f"the judge's {result['measure']}",
         "mean": f"corrected {result['measure']}",
+        "people_agreement": "people's agreement with each other",
     }
     rows = [
         [name, number(result[key]), interval(*ends.get(key, (None, None)))]

@@ -26,16 +26,15 @@ def labels(keys: Sequence[Json]) -> list[Table]:
 def agreement(keys: Sequence[Json]) -> list[Table]:
     rows = [
         [
-            key["key"],
+            f"{_names(pair)} on {key['key']}",
             f"{pair['outputs']:,}",
             *_figure(pair["agreement"]),
             number(pair["kappa"]),
-            _names(pair),
         ]
         for key in keys
         for pair in key["pairs"]
     ]
-    headers = ["key", "outputs", "agreement", "95% interval", "kappa", "between"]
+    headers = ["between", "outputs", "agreement", "95% interval", "kappa"]
     return [Table("People's agreement", headers, rows, figures=4)] if rows else []
 
 

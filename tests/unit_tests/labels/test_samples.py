@@ -35,7 +35,8 @@ def test_skipped_rows_widen_the_interval():
     label(skipping, [row for place, row in enumerate(rows) if place not in (0, 1, 2)])
     result = ce.calibrate(skipping)
     assert result.notes == [
-        "3 of the sample's 28 rows have no label. The interval is wider, as they could have any."
+        "The interval is wider for the 3 of the sample's 28 rows without a label, which could "
+        "be any."
     ]
     labels = [row.labels.get("quality") for row in skipping.rows()]
     unaware = ce.calibrate(SCORES, labels)
