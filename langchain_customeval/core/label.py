@@ -44,6 +44,12 @@ class LabelScale:
         return LabelScale(metric.bounds) if metric.bounds else ANY_NUMBER
 
     @staticmethod
+    def given_for(metric: Metric, low: float, high: float) -> "LabelScale":
+        """The scale with these ends, which is the judge's own where that has them."""
+        own = LabelScale.of_verdicts(metric.verdicts) if metric.verdicts else None
+        return own if own and own.numbered == (low, high) else LabelScale.between(low, high)
+
+    @staticmethod
     @lru_cache(256)
     def parse(text: str) -> "LabelScale":
         words = text.strip().lower()
@@ -112,6 +118,11 @@ class LabelScale:
         if ends := self.numbered:
             return f"{ends[0] + value * (ends[1] - ends[0]):.12g}"
         return _digits(value)
+
+    def value_of(self, number: float) -> float:
+        """The value of a number that a person gave."""
+        low, high = self.numbered or UNIT
+        return (number - low) / (high - low)
 
     def value_named(self, name: str) -> float | None:
         """The value of a verdict, in whatever letter case."""

@@ -108,6 +108,8 @@ def _read(path: Path) -> list[Label]:
                 raise InputError("its author already has another label on this row.")
         except InputError as error:
             raise InputError(f"{path}, {place}: {error}") from None
+    if not labels:
+        raise InputError(f"{path} has no labels.")
     return list(labels.values())
 
 
@@ -159,6 +161,8 @@ def merge_sheets(
     with experiment.store.database.transaction():
         for path in paths:
             sheet = read_sheet(experiment, key, path)
+            if not sheet.labels:
+                raise InputError(f"{path} has no labels.")
             notes += sheet.notes
             for number, typed in sheet.labels.items():
                 try:

@@ -30,7 +30,7 @@ from langchain_customeval.messages.text import display_text
 from langchain_customeval.results import export
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.label_samples import SHARED, Drawn, drawn, is_nearly_whole
-from langchain_customeval.results.label_values import read_label
+from langchain_customeval.results.label_values import read_answer, read_label
 from langchain_customeval.results.labelling import metric_of
 from langchain_customeval.stats.columns import Mask
 from langchain_customeval.store.label_migration import EARLIER_SAMPLE
@@ -168,6 +168,9 @@ def labels_of(
         sheet = _from_column(experiment, key, source)
 
     scale = scale_of_typed(sheet.labels, metric, label_scale)
+    if scale and scale.bounds == stored.scale.numbered:  # a judge's grades, as people type them
+        scale = stored.scale
+        sheet.labels = {row: read_answer(one, scale) for row, one in sheet.labels.items()}
     if stored.by_row:
         scale = _scale_of_both(stored, sheet, scale, metric, str(source))
     merged = sheet.labels | {number: label.value for number, label in stored.counting.items()}
@@ -195,8 +198,8 @@ def _scale_of_both(
         if not (isinstance(value, float) and common.takes(scale, value)):
             raise InputError(
                 f"The stored labels are on the scale of {stored.scale.wording}, and the label "
-                f"{sheet.labels[row]!r:.60} of row {row} in {source} is not. Use one scale for "
-                "all, or pass the labels as a list."
+                f"{sheet.labels[row]!r:.60} of row {row} in {source} is not known to be. Use one "
+                f"scale for all, and name it with {argument('label_scale')}."
             )
     return common
 

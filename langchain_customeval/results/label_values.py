@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 from langchain_customeval.core.label import YES_OR_NO, LabelScale
@@ -26,7 +27,7 @@ def read_label(value: Any, higher_is_better: bool | None = True) -> float | str 
     Yes and no, as people type them, are 1 and 0. A pass is 1, or 0 where lower is better.
     """
     if isinstance(value, str):
-        text = value.strip().lower()
+        text = unicodedata.normalize("NFKC", value).strip().lower()
         if _NUMBER.fullmatch(text):
             return float(text.replace(",", "."))
         if text in _PASSES:
@@ -46,8 +47,7 @@ def read_answer(answer: object, scale: LabelScale, higher_is_better: bool | None
         return value
     number = read_label(answer, higher_is_better)
     if isinstance(number, float) and (scale.takes(YES_OR_NO, number) or not is_a_word(answer)):
-        low, high = scale.numbered or (0, 1)
-        value = (number - low) / (high - low)
+        value = scale.value_of(number)
     if value is None or not scale.holds(value):
         raise InputError(f"The label {answer!r:.60} is not on the scale of {scale.wording}.")
     return value

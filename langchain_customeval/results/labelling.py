@@ -74,7 +74,7 @@ def read(
     metric = metric_of(grid, key)
     value = read_label(score, metric.higher_is_better)
     if bounds:
-        scale = LabelScale.between(*bounds)
+        scale = LabelScale.given_for(metric, *bounds)
     elif is_a_word(score):
         scale = YES_OR_NO
     elif metric.verdicts and isinstance(value, str):

@@ -196,20 +196,23 @@ def _labels(store: Store, project: Project, number: int, feedback: list[Json]) -
     if not given:
         return []
     [row] = store.results.rows(project, [number])
-    return [
-        store.results.new_label(
+    metrics = {metric.key: metric for metric in store.results.metrics(project)}
+    labels = []
+    for entry in given:
+        scale, value = _on_scale(entry, metrics.get(entry["key"]) or Metric(entry["key"]))
+        label = store.results.new_label(
             project,
             row,
             entry["key"],
-            float(entry["score"]),
+            value,
             author=author_of(entry),
             time=timestamp(entry.get("modified_at")),
             comment=entry.get("comment"),
-            scale=str(_scale_of(entry)),
+            scale=str(scale),
             sample=_label_info(entry).get("sample"),
         )
-        for entry in given
-    ]
+        labels.append(label)
+    return labels
 
 
 def _source_info(feedback: Json) -> Json:
@@ -232,19 +235,21 @@ def author_of(feedback: Json) -> str | None:
     return str(name) if name else None
 
 
-def _scale_of(feedback: Json) -> LabelScale:
-    """The one that the entry declares, if its score is on it. Otherwise the metric's own."""
+def _on_scale(feedback: Json, metric: Metric) -> tuple[LabelScale, float]:
+    """The scale that the entry declares, if its score is on it, and the label's value."""
     config = feedback.get("feedback_config") or {}
     low = config.get("min")
     high = config.get("max")
     scale = ANY_NUMBER
+    value = float(feedback["score"])
     if isinstance(feedback["score"], bool):
         scale = YES_OR_NO
     elif stored := _label_info(feedback).get("scale"):
         scale = LabelScale.parse(stored)
     elif low is not None and high is not None and low < high:
-        scale = LabelScale.between(low, high)
-    return scale if scale.holds(feedback["score"]) else ANY_NUMBER
+        scale = LabelScale.given_for(metric, low, high)
+        value = scale.value_of(value)
+    return (scale, value) if scale.holds(value) else (ANY_NUMBER, float(feedback["score"]))
 
 
 def _is_comparative(feedback: Json) -> bool:

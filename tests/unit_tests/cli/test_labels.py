@@ -122,6 +122,8 @@ def test_filled_in_samples_are_merged_under_each_persons_name(cli):
     cli("calibrate", "run", "--sample", "blank.csv", "--rows", "20", "--sample-name", "round 1")
     write_csv("first.csv", [row | {"label": "pass"} for row in read_csv("blank.csv")])
     assert "--experiment" in cli("labels", "merge", "first.csv")[2]
+    blank = cli("labels", "merge", "blank.csv", "--experiment", "run", "--author", "first")
+    assert "blank.csv has no labels" in blank[2]
     assert "--author" in cli("labels", "merge", "first.csv", "--experiment", "run")[2]
     for author in ("first", "second"):
         merged = cli("labels", "merge", "first.csv", "--experiment", "run", "--author", author)

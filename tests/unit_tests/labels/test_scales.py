@@ -101,3 +101,15 @@ def test_a_cascade_is_not_fitted_to_grades():
         experiment.label(number, "quality", number % 10 // 5)
     with pytest.raises(ce.InputError, match="not labels of 0 to 10"):
         ce.fit_cascade(experiment)
+
+
+def test_grades_on_a_judges_range_are_its_verdicts_wherever_they_come_from():
+    judge = ce.RubricEvaluator({"tone": "Is it calm?"}, Scripted("Score: 4"))
+    rows = [{"prediction": "a", "label": "\N{FULLWIDTH DIGIT FOUR}"}, {"prediction": "b"}]
+    experiment = ce.evaluate(None, rows, [judge])
+    experiment.label(1, "tone", 4, scale=(1, 5))
+    assert experiment.labels("tone")[1].value == 0.75
+    with pytest.raises(ce.InputError, match="label_scale="):
+        ce.calibrate(experiment)
+    result = ce.calibrate(experiment, label_scale=(1, 5))
+    assert (result.labelled, result.agreement) == (2, 1)
