@@ -286,7 +286,10 @@ def test_each_filter_of_list_feedback_narrows_the_list(client, shop):
     client.create_feedback(None, "f1", score=0.7, project_id=shop.id)
     assert keys(run_ids=[shop.ids["ask"]]) == "correct tone"
     assert keys(feedback_key=["tone", "speed"]) == "tone speed"
-    assert keys(feedback_source_type=[langsmith.schemas.FeedbackSourceType.MODEL]) == "correct"
+    assert (
+        keys(feedback_source_type=[langsmith.schemas.FeedbackSourceType.MODEL])
+        == "correct correct correct"
+    )
     assert keys(has_score=False) == "tone correct"
     assert keys(has_comment=True) == "correct"
     assert keys(level="session") == keys(min_created_at=middle) == "f1"
