@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import json
 import os
+import symtable
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +20,8 @@ _ANSWER = "<answer>"
 _TESTS = "<tests>"
 _LONGEST_TEXT = 1000
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_PYTEST_HOOKS = ("setup_function", "setup_method", "setup_class", "setup_module")
+_ASSERTIONS = frozenset({"AssertionError", "Exception", "BaseException"})
 
 
 class BrokenTestsError(Exception):
@@ -55,6 +58,10 @@ def _run_tests(answer: str, tests: str) -> None:
     # Not yet "__main__", so that the answer's own demonstration does not run.
     module = sys.modules["solution"] = ModuleType("solution")
     exec(_compile(answer, _ANSWER), vars(module))
+    if _would_replace(tests, vars(module)):  # such as `datetime`, on which the answer relies
+        answers = vars(module)
+        module = ModuleType("__main__")
+        vars(module).update(answers)
     module.__name__ = "__main__"
     sys.modules["__main__"] = module
     try:
@@ -66,6 +73,11 @@ def _run_tests(answer: str, tests: str) -> None:
         raise
     if names and not ran:
         raise BrokenTestsError("None of them ran.")
+
+
+def _would_replace(tests: str, names: dict[str, Any]) -> bool:
+    symbols = symtable.symtable(tests, _TESTS, "exec").get_symbols()
+    return any(one.get_name() in names for one in symbols if one.is_assigned() or one.is_imported())
 
 
 def _compile(source: str | ast.Module, name: str) -> CodeType:
@@ -90,9 +102,41 @@ def _compile_tests(tests: str) -> tuple[CodeType, list[str]]:
                 names.append(node.name)
             elif any(isinstance(inner, ast.Assert) for inner in ast.walk(node)):
                 raise BrokenTestsError(f"They define {node.name}() and never call it.")
-    if not names and not any(map(_may_check, reversed(tree.body))):
-        raise BrokenTestsError("They assert nothing and call nothing.")
+    nodes = list(ast.walk(tree))
+    for inner in nodes:
+        if flaw := _flaw(inner):
+            raise BrokenTestsError(f"Line {getattr(inner, 'lineno', 1)} {flaw}.")
+    runs_something = names or any(map(_may_check, tree.body))
+    if not (runs_something and any(map(_can_fail, nodes))):
+        raise BrokenTestsError("They assert nothing.")
     return script, names
+
+
+def _flaw(node: ast.AST) -> str | None:
+    """Why a wrong answer could pass this part of the tests, or a right one fail it."""
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Compare):
+        return "is a comparison without assert"
+    if isinstance(node, ast.Try) and any(map(_hides_failure, node.handlers)):
+        inside = (inner for statement in node.body for inner in ast.walk(statement))
+        if any(isinstance(inner, ast.Assert) for inner in inside):
+            return "catches its own assertion"
+    if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        marks = " ".join(map(ast.unparse, node.decorator_list)).replace("mark.asyncio", "")
+        if "mark." in marks or "fixture" in marks or node.name in _PYTEST_HOOKS:
+            return "needs pytest's marks, fixtures or set-up"
+    return None
+
+
+def _hides_failure(handler: ast.ExceptHandler) -> bool:
+    caught = ast.unparse(handler.type).strip("()").split(", ") if handler.type else _ASSERTIONS
+    return not _ASSERTIONS.isdisjoint(caught) and not any(map(_can_fail, ast.walk(handler)))
+
+
+def _can_fail(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        return str(name).startswith(("assert", "raises", "fail", "exit"))
+    return isinstance(node, (ast.Assert, ast.Raise))
 
 
 def _remove_runners(statements: list[ast.stmt]) -> None:
@@ -110,6 +154,8 @@ def _is_runner(node: ast.AST) -> bool:
 
 
 def _is_test(node: ast.stmt) -> bool:
+    if isinstance(node, ast.ClassDef):
+        return any(map(_is_test, node.body))
     return isinstance(node, _FUNCTIONS) and node.name.startswith("test")
 
 
@@ -138,11 +184,9 @@ def _run_test(test: Any) -> int:
         return 0
     methods = [name for name in dir(test) if name.startswith("test")]
     for name in methods:
-        instance = test()
-        if hasattr(instance, "setup_method"):
-            raise BrokenTestsError(f"{test.__name__} needs pytest's setup_method.")
-        _call(getattr(instance, name))
-    return len(methods)
+        _call(getattr(test(), name))
+    inner = [member for member in vars(test).values() if isinstance(member, type)]
+    return len(methods) + sum(map(_run_test, inner))
 
 
 def _call(test: FunctionType) -> None:
@@ -156,9 +200,11 @@ def _call(test: FunctionType) -> None:
     if inspect.iscoroutine(result):
         import asyncio
 
-        asyncio.run(result)
-    elif inspect.isgenerator(result):
+        result = asyncio.run(result)
+    if inspect.isgenerator(result):
         raise BrokenTestsError(f"{test.__name__} is a generator.")
+    if result is False:
+        raise AssertionError(f"{test.__name__} returned False.")
 
 
 def _run_test_case(case: Any) -> int:

@@ -1,6 +1,7 @@
 """Grading Python by its tests."""
 
 import io
+import re
 import tokenize
 from collections.abc import Mapping
 from typing import Unpack
@@ -22,14 +23,15 @@ from langchain_customeval.messages.calls import parse_json
 from langchain_customeval.sandbox.programs import Outcome, Sandbox, SandboxLimits, run_tests
 
 _LANGUAGES = ("python", "python3", "py")
+_DEFINITION = re.compile(r"^(?:async def|def|class) ", re.MULTILINE)
 _OUTPUT_KEPT = 2000
 
 
 class CodeEvaluator(Evaluator):
     """Passes when a Python answer passes the row's tests, in a sandbox.
 
-    The answer is the prediction, or its Python fences joined. The tests run after it in the same
-    namespace, and then so do the `test*` functions and classes that they define. An answer that
+    The answer is the prediction, or its Python fences joined. The tests run after it, with its
+    names, and then so do the `test*` functions and classes that they define. An answer that
     raises, exits early or reaches a limit scores 0. A broken sandbox, or tests that check nothing,
     leave the row unscored. The default sandbox needs the `sandbox` extra, on Linux or macOS.
 
@@ -108,6 +110,9 @@ class CodeEvaluator(Evaluator):
 
 def _answer(text: str) -> str:
     blocks = fenced_blocks(text, _LANGUAGES)
+    defining = [place for place, block in enumerate(blocks) if _DEFINITION.search(block)]
+    if defining:  # Any later ones show how to use it, or what it prints.
+        blocks = blocks[: defining[-1] + 1]
     return "\n\n".join(blocks) if blocks and not _quotes_its_fences(text) else text
 
 

@@ -13,12 +13,17 @@ from langchain_customeval.messages.calls import ToolCall
 from langchain_customeval.traces.proof import masked, matches
 
 _LANGUAGES = ("sql", "sqlite", "sqlite3", "postgres", "postgresql", "mysql", "tsql", "duckdb")
+_STARTS = ("select", "with", "values", "from", "(", "--", "/*")
 
 
 def query_in_text(text: str) -> str:
-    """The last fence of SQL, as drafts come before the answer, or else all of the text."""
+    """The last fence with a query, as drafts come before the answer, or else all of the text."""
     blocks = fenced_blocks(text, _LANGUAGES)
-    return (blocks[-1] if blocks and not quotes(text, FENCE) else text).strip()
+    if not blocks or quotes(text, FENCE):
+        text = text.strip().removeprefix("SQLQuery:").strip()  # as LangChain's prompt asks
+        return text[1:-1] if text.startswith("`") and text.endswith("`") else text
+    queries = [block for block in blocks if block.lstrip().lower().startswith(_STARTS)]
+    return (queries or blocks)[-1].strip()
 
 
 def query_in_calls(case: Case, tool: str, argument: str | None) -> str | None:

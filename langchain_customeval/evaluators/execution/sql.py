@@ -41,7 +41,7 @@ from langchain_customeval.sandbox.cores import a_core
 Source = str | os.PathLike[str] | Connect
 _LONGEST_ERROR = 500
 _WEAK_EVIDENCE = {
-    "empty": "This is weak evidence, as both results are empty.",
+    "empty": "This is weak evidence, as both results are empty, 0 or NULL.",
     "ties": "This is weak evidence, as the reference's result depends on ties.",
 }
 
@@ -57,7 +57,10 @@ class _Trial:
 
     @property
     def weakness(self) -> str | None:
-        if self.fault is None and not self.expected.table.rows:
+        rows = self.expected.table.rows
+        # An aggregate of no rows is one row of zeros and nulls.
+        is_empty = len(rows) <= 1 and all(cell in (0, None) for row in rows for cell in row)
+        if self.fault is None and is_empty:
             return "empty"
         return "ties" if self.fault is None and self.expected.depends_on_ties else None
 

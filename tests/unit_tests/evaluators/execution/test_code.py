@@ -44,6 +44,8 @@ def sandbox(request):
         f"from solution import double\ndef test_3():\n    {CHECK}",
         f"async def test_3():\n    {CHECK}",
         f"class TestDouble:\n    def test_3(self): {CHECK}",
+        f"class TestA:\n  def test_2(_): pass\n  class TestB:\n    def test_3(_): {CHECK}",
+        "assert double(2) == 4\ndef test_3(): return double(3) == 6",
         CASE,
         f"{CASE}unittest.main()",
         f"{CASE}if __name__ == '__main__':\n    raise SystemExit(unittest.main())",
@@ -89,6 +91,7 @@ def test_a_pass_needs_proof_that_the_tests_ended(sandbox, answer):
         f"Here it's:\n```python\n{RIGHT}\n```\nIt gives:\n```\n6\n```",
         f"```bash\npip install nothing\n```\n```\n{RIGHT}\n```",
         "```py\nTWO = 2\n```\nThen:\n```py\ndef double(n): return TWO * n\n```",
+        f"```python\n{RIGHT}\n```\nUse it so:\n```python\n>>> double(1)\n2\n```",
         f"Sure: ```python\n{RIGHT}\n```",
         f"'''Use it so:\n```python\ndouble(1)\n```\n'''\n{RIGHT}",
         f"{RIGHT}\nif __name__ == '__main__':\n    print(double(int(input())))",
@@ -108,6 +111,10 @@ def test_a_right_answer_passes_whatever_is_around_it(answer):
         (None, "This row has no column 'tests'"),
         (7, "must hold Python source"),
         ("", "assert nothing"),
+        ("import doctest\ndoctest.testmod()", "assert nothing"),
+        (["assert double(2) == 4", "double(3) == 6"], "Line 2 is a comparison without assert"),
+        (f"try:\n    {CHECK}\nexcept AssertionError:\n    print('No')", "catches its own"),
+        (f"import pytest\n@pytest.mark.skip\ndef test_3(): {CHECK}", "needs pytest's marks"),
         ("assert double(3) ==", "not valid Python"),
         ("def check(candidate):\n    assert candidate(3) == 6", "never call it"),
         (f"import a_module_that_is_not_there\n{CHECK}", "which is not installed"),
@@ -175,3 +182,10 @@ def test_a_sandboxs_own_arguments_are_not_in_the_spec():
 def test_an_option_that_cannot_be_used_is_refused(options):
     with pytest.raises(ce.InputError, match=f"^{next(iter(options))} "):
         ce.CodeEvaluator(**options)
+
+
+def test_the_tests_replace_no_name_of_the_answer():
+    answer = "from datetime import date as datetime\ndef today(): return datetime(2024, 1, 5)"
+    assert grade(answer, "import datetime\nassert today() == datetime.date(2024, 1, 5)")["score"]
+    answer = "def norm(s): return s\ndef slug(s): return norm(s)"
+    assert grade(answer, "def norm(s): return s.lower()\nassert slug('A') == 'a'")["score"] is False

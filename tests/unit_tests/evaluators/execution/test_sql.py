@@ -405,3 +405,14 @@ def test_a_call_that_cannot_be_told_leaves_the_row_unscored():
     assert grade("Four people.", tool="run_sql")["error"]["kind"] == "no_evidence"
     assert grade(["run_sql"], tool="run_sql")["error"]["kind"] == "no_evidence"
     assert "tool=" in grade(calling(("run_sql", call)))["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "form", ["`{}`", "SQLQuery: {}", "```sql\n{}\n```\nTip:\n```sql\nCREATE INDEX i ON t (a)\n```"]
+)
+def test_what_stands_around_a_query_is_not_run(form):
+    assert grade(form.format(NAMES))["score"] is True
+
+
+def test_an_aggregate_of_no_rows_is_weak_evidence():
+    assert grade("SELECT 0", "SELECT count(*) WHERE 0")["weak_evidence"] == "empty"
