@@ -1,0 +1,1 @@
+"""Probing an agent with instructions that are planted in what it reads."""

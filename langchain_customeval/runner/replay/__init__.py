@@ -1,0 +1,1 @@
+"""Giving a model request the reply that it got in the baseline."""

@@ -1,0 +1,1 @@
+"""Standing in for tools during a run."""
