@@ -4,6 +4,7 @@ from .analysis.failure_groups import FailureGroup as FailureGroup
 from .analysis.failure_groups import FailureGroups as FailureGroups
 from .analysis.failure_groups import failure_groups as failure_groups
 from .analysis.generate import generate_dataset as generate_dataset
+from .analysis.injection.probe import probe_injection as probe_injection
 from .analysis.preference import Preference as Preference
 from .analysis.preference import compare_pairwise as compare_pairwise
 from .analysis.rank import Board as Board
@@ -153,3 +154,6 @@ from .testing.assertions import assert_passes as assert_passes
 from .testing.assertions import assert_thresholds as assert_thresholds
 from .traces.trace import Step as Step
 from .traces.trace import Trace as Trace
+from .results.summary import ReplaySummary as ReplaySummary
+from .runner.stubs.real_tool import RealTool as RealTool
+from .runner.stubs.stub import Stub as Stub

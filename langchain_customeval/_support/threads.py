@@ -9,10 +9,11 @@ import asyncio
 import inspect
 import os
 import queue
+import sys
 import threading
 import weakref
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -21,6 +22,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 _IDLE_SECONDS = 2.0
 _NAME = "customeval-worker"
+_POOL_THREADS = ("customeval", "asyncio_")
 
 
 class _Job:
@@ -168,6 +170,18 @@ def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Await
         function = partial(function, **kwargs)
     _pool.start(_Job(results.take, future, function, *args))
     return future
+
+
+def started_since(earlier: Set[threading.Thread]) -> list[threading.Thread]:
+    """The threads that are alive and not among these, apart from ours and asyncio's."""
+    new = set(threading.enumerate()) - earlier
+    return [thread for thread in new if not thread.name.startswith(_POOL_THREADS)]
+
+
+def is_idle_worker(thread: threading.Thread) -> bool:
+    """Whether it is a `ThreadPoolExecutor`'s, and waits for a job."""
+    frame = sys._current_frames().get(thread.ident or 0)
+    return frame is not None and frame.f_globals.get("__name__") == "concurrent.futures.thread"
 
 
 def is_async(target: object) -> bool:

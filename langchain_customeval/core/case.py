@@ -139,6 +139,8 @@ class Case:
     # The store masked a key in the outputs, or in the reference, given context or metadata.
     _outputs_masked: bool = False
     _data_masked: bool = False
+    # The example's identity, where `evaluate` runs it.
+    _example_id: str = ""
     # The row's own case, where this is one of its steps or turns.
     _whole: "Case | None" = None
 

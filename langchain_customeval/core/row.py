@@ -27,6 +27,8 @@ RECORD_FIELDS = (
     "failure",
     "outputs_masked",
     "data_masked",
+    "replay",
+    "replies",
 )
 """The fields that are stored together, as one record."""
 _NOTHING_TO_SHOW = (ErrorKind.NO_OUTPUT, ErrorKind.MISSING_FIELD, ErrorKind.NO_EVIDENCE)
@@ -64,6 +66,8 @@ class Row:
         outputs_masked: True if a key in the outputs was masked when they were stored.
         data_masked: The same of the reference, the context and the metadata.
         all_labels: Each person's `Label` for each key.
+        replay: The fields of a `ReplaySummary`, where the run had `replay=`.
+        replies: Those of its judges and its simulated user, by cache key, for a later `replay=`.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -97,6 +101,8 @@ class Row:
     outputs_masked: bool | None = None
     data_masked: bool | None = None
     all_labels: Sequence[Label] = ()
+    replay: dict[str, Any] | None = None
+    replies: dict[str, dict[str, Any]] | None = field(default=None, repr=False, compare=False)
 
     def record(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
         """The `RECORD_FIELDS` that are not None, each as `encode` gives it."""
@@ -134,6 +140,7 @@ class Row:
             _failure=self.failure,
             _outputs_masked=bool(self.outputs_masked),
             _data_masked=bool(self.data_masked),
+            _example_id=self.example,
         )
 
     @property

@@ -86,9 +86,13 @@ _VENDORS = {
 
 def package_classes(llm: object) -> list[str]:
     """The names of a model's classes that come from a provider's package, the nearest first."""
+    return package_classes_of(type(llm))
+
+
+def package_classes_of(cls: type) -> list[str]:
     return [
         kind.__name__
-        for kind in type(llm).__mro__
+        for kind in cls.__mro__
         if kind.__module__.startswith("langchain_")
         and not kind.__module__.startswith(
             ("langchain_core", "langchain_community", "langchain_customeval")

@@ -141,7 +141,7 @@ def _result(outputs: Any, step: Step) -> str:
 
 
 def step_figures(step: Step) -> str:
-    figures: list[str] = []
+    figures = [mark for mark in ("stubbed", "replayed") if getattr(step, mark)]
     if step.status == "rejected" or (step.kind, step.status) == ("pause", "pending"):
         figures.append(step.status)
     elif step.latency is not None:

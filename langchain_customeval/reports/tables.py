@@ -178,7 +178,25 @@ def application(overview: Json) -> list[str]:
     used = overview["app_usage"]
     if used["requests"]:
         line += f", with {usage(used, 'model call')}"
-    return [f"{line}."]
+    return [f"{line}.", *_replay(overview.get("replay"))]
+
+
+def _replay(replay: Json | None) -> Iterator[str]:
+    if replay is None:
+        return
+    total = counted(replay["replayed"] + replay["sent"], "model request")
+    line = f"Replayed {replay['replayed']:,} of {total}"
+    if replay["replayed"]:
+        saved = [f"{replay['tokens_saved']:,} tokens"] if replay["tokens_saved"] else []
+        saved += [money(replay["cost_saved"])] if replay["cost_saved"] else []
+        saved.append(f"{seconds(replay['seconds_saved'])} of waiting")
+        line += f", which saved {', '.join(saved)}. The figures above include them"
+    yield f"{line}."
+    if replay["unreplayable"]:
+        yield (
+            f"{replay['unreplayable']:,} of those sent could not be replayed: a stream, another "
+            "framework, a model's own cache=, or a masked, cut or failed step in the baseline."
+        )
 
 
 def _rows(title: str, shown: Sequence[Json]) -> Table:

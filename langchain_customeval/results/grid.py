@@ -205,6 +205,22 @@ class Grid:
         return np.array([times.get(number) for number in self.numbers.tolist()], dtype=float)
 
     @cached_property
+    def replays(self) -> dict[int, dict[str, Any]]:
+        """The fields of each row's `ReplaySummary`, by its number."""
+        return self._results.record_fields(self.project, "replay")
+
+    def twins_in(self, baseline: "Grid") -> Integers | None:
+        """For each row whose every reply was replayed, its position in the baseline. Else -1."""
+        copies = {at for at, row in self.replays.items() if row["replayed"] and not row["sent"]}
+        if not copies:
+            return None
+        theirs = baseline._results.numbers_by_repeat(baseline.project)
+        own = self._results.numbers_by_repeat(self.project)
+        twins = {number: theirs.get(place) for place, number in own.items() if number in copies}
+        positions = {number: at for at, number in enumerate(baseline.numbers.tolist())}
+        return np.array([positions.get(twins.get(number), -1) for number in self.numbers.tolist()])
+
+    @cached_property
     def questions(self) -> str:
         """A hash of the examples, to set beside that of a run that stopped early."""
         rows = list(self.first_rows(set(self.examples)))

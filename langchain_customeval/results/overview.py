@@ -37,6 +37,7 @@ def _summarise(experiment: StoredExperiment) -> dict[str, Any]:
     summary = experiment.summary()
     early_stop = experiment.early_stop
     latency = experiment.latency
+    replay = experiment.replay
     return {
         "id": project.id,
         "name": project.name,
@@ -54,6 +55,7 @@ def _summarise(experiment: StoredExperiment) -> dict[str, Any]:
         "metadata": project.metadata,
         "app_usage": vars(experiment.app_usage),
         "latency": latency and vars(latency),
+        "replay": replay and vars(replay),
         "usage": vars(project.usage),
         "simulator_usage": vars(experiment.simulator_usage),
         "metrics": summary.to_list(),

@@ -112,8 +112,7 @@ def _row_lines(row: Row) -> tuple[Line, Line]:
     }
     details = {
         "calls": {key: made for key, made in calls.items() if made},
-        "usage": line.pop("usage", None),
-        "app_usage": line.pop("app_usage", None),
+        **{name: line.pop(name, None) for name in ("usage", "app_usage", "replay", "replies")},
     }
     if not all(isinstance(value, str) for value in (row.outputs or {}).values()):
         details["outputs"] = line.pop("outputs")

@@ -14,6 +14,7 @@ from langchain_customeval.results.slices import By, column_names, rows_by_values
 from langchain_customeval.results.summary import (
     EarlyStop,
     Latency,
+    ReplaySummary,
     Summaries,
     Summary,
 )
@@ -55,7 +56,7 @@ class StoredExperiment:
 
     @property
     def app_usage(self) -> AppUsage:
-        """The application's requests, tokens and cost, over all rows."""
+        """The application's requests, tokens and cost, over all rows. Replayed ones count too."""
         return self.store.results.app_usage(self._project)
 
     @property
@@ -69,6 +70,17 @@ class StoredExperiment:
         if not (seconds := self.store.results.latencies(self._project)):
             return None
         return Latency(*np.percentile(seconds, [50, 95]).tolist())
+
+    @property
+    def replay(self) -> ReplaySummary | None:
+        """How many model requests were replayed, and what that saved. None without `replay=`."""
+        if not (rows := self._grid.replays.values()):
+            return None
+        totals: dict[str, Any] = {}
+        for name in vars(ReplaySummary()):
+            values = [row[name] for row in rows]
+            totals[name] = None if None in values else sum(values)
+        return ReplaySummary(**totals)
 
     @property
     def kind(self) -> Kind:

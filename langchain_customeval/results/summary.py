@@ -98,6 +98,37 @@ class Latency:
     p95: float
 
 
+@dataclass
+class ReplaySummary:
+    """What `replay=` did with the application's model requests.
+
+    Attributes:
+        replayed: How many got the baseline's reply.
+        sent: How many went to the model.
+        unreplayable: How many of those sent could not have been replayed even if unchanged, such
+            as streams.
+        tokens_saved: The input and output tokens of the replayed ones.
+        cost_saved: What those had cost in US dollars. None if not known.
+        seconds_saved: How long the baseline's rows had waited for them, in all.
+
+    Example:
+        >>> from langchain_core.language_models import FakeListChatModel
+        >>> from langchain_customeval import evaluate, is_empty
+        >>> model, data = FakeListChatModel(responses=["Hello."]), [{"input": "Hi"}]
+        >>> baseline = evaluate(model, data, [is_empty])
+        >>> summary = evaluate(model, data, [is_empty], replay=baseline).replay
+        >>> summary.replayed, summary.sent
+        (1, 0)
+    """
+
+    replayed: int = 0
+    sent: int = 0
+    unreplayable: int = 0
+    tokens_saved: int = 0
+    cost_saved: float | None = 0.0
+    seconds_saved: float = 0.0
+
+
 @dataclass(frozen=True)
 class EarlyStop:
     """Why a run needed no more rows.

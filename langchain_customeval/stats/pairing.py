@@ -42,6 +42,7 @@ class Pairing:
         expected: True for each example that both experiments were meant to run.
         clusters: Each example's cluster, where examples depend on each other.
         rewritten: True for each example whose input or reference differs between the two.
+        twins: For each of the candidate's rows, the baseline's row that it replayed whole, or -1.
     """
 
     baseline: Integers
@@ -50,6 +51,7 @@ class Pairing:
     clusters: Integers | None = None
     rewritten: Mask | None = None
     slices: Sequence[Slice] = ()
+    twins: Integers | None = None
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,7 @@ class PairedMetric:
         self.clusters = None if pairing.clusters is None else pairing.clusters[self.examples]
         self._places = np.full(count, -1)
         self._places[self.examples] = np.arange(len(self.examples))
-        self.repeat_test = self._repeat_test()
+        self.repeat_test = self._repeat_test(pairing.twins)
         self.whole = Part(self, np.arange(len(self.examples)))
 
         applies = pairing.expected & ~np.isnan(at_best) & ~np.isnan(at_worst)
@@ -186,14 +188,28 @@ class PairedMetric:
 
     def _known_rows(self, side: Side) -> tuple[Floats, Integers]:
         """The scores of the paired examples, and each one's place among those."""
-        values, is_known = side.known(self.scale)
-        places = self._places[side.examples]
-        return values[is_known & (places >= 0)], places[is_known & (places >= 0)]
+        values, _ = side.known(self.scale)
+        is_paired = self._is_paired(side)
+        return values[is_paired], self._places[side.examples[is_paired]]
 
-    def _repeat_test(self) -> RepeatTest | None:
+    def _is_paired(self, side: Side) -> Mask:
+        _, is_known = side.known(self.scale)
+        return is_known & (self._places[side.examples] >= 0)
+
+    def _repeat_test(self, twins: Integers | None) -> RepeatTest | None:
         if not (self.old.rows.max(initial=0) > 1 and self.new.rows.max(initial=0) > 1):
             return None
-        return repeat_test(*self._known_rows(self.old), *self._known_rows(self.new))
+        pairs = None if twins is None else self._pairs(twins)
+        return repeat_test(*self._known_rows(self.old), *self._known_rows(self.new), pairs)
+
+    def _pairs(self, twins: Integers) -> Integers:
+        """For the known rows of both sides: a number that twins share, or -1."""
+        in_old = self._is_paired(self.old)
+        in_new = self._is_paired(self.new)
+        new_pairs = np.where(in_new & (twins >= 0) & in_old[twins], twins, -1)
+        rows = np.arange(len(in_old))
+        old_pairs = np.where(np.isin(rows, new_pairs), rows, -1)
+        return np.append(old_pairs[in_old], new_pairs[in_new])
 
     def part(self, examples: Integers) -> "Part":
         """Those of these examples that are paired."""
@@ -231,13 +247,18 @@ class PairedMetric:
 
 
 def repeat_test(
-    before: Floats, old_examples: Integers, after: Floats, new_examples: Integers
+    before: Floats,
+    old_examples: Integers,
+    after: Floats,
+    new_examples: Integers,
+    pairs: Integers | None = None,
 ) -> RepeatTest | None:
     """The test within the examples, which both sides number alike. None without repeats."""
     if not len(before) or min(np.bincount(old_examples).max(), np.bincount(new_examples).max()) < 2:
         return None
     is_new = np.repeat([0, 1], [len(before), len(after)])
-    return RepeatTest(np.append(before, after), np.append(old_examples, new_examples), is_new)
+    examples = np.append(old_examples, new_examples)
+    return RepeatTest(np.append(before, after), examples, is_new, pairs)
 
 
 class Part:

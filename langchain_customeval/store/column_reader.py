@@ -110,13 +110,24 @@ class ColumnReader(Metrics):
 
     def simulator_usage(self, project: Project) -> Usage:
         """What simulated users spent in all."""
+        found = self.record_fields(project, "simulator_usage")
+        return Usage.total(Usage(**fields) for fields in found.values())
+
+    def record_fields(self, project: Project, name: str) -> dict[int, dict[str, Any]]:
+        """A field of the records that holds a plain dict, by the number of each row that has it."""
         # `instr` spares SQLite from parsing the records that have none.
         found = self._db.query(
-            "SELECT json_extract(CAST(record AS TEXT), '$.simulator_usage') FROM records "
-            "WHERE pk BETWEEN ? AND ? AND instr(record, CAST('\"simulator_usage\"' AS BLOB))",
-            project.rows,
+            "SELECT pk - ?1, json_extract(CAST(record AS TEXT), ?3) FROM records "
+            "WHERE pk BETWEEN ?1 AND ?2 AND instr(record, ?4)",
+            [*project.rows, f"$.{name}", f'"{name}"'.encode()],
         )
-        return Usage.total(Usage(**loads(text.encode())) for (text,) in found if text)
+        return {number: loads(text.encode()) for number, text in found if text}
+
+    def numbers_by_repeat(self, project: Project) -> dict[tuple[str, int], int]:
+        """Each row's number, by its example and repeat."""
+        sql = "SELECT example, repeat, pk - ?1 FROM rows WHERE pk BETWEEN ?1 AND ?2"
+        found = self._db.query(sql, project.rows)
+        return {(example, repeat): number for example, repeat, number in found}
 
     def records_holding(
         self, project: Project, words: Sequence[str]

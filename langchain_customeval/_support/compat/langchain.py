@@ -10,6 +10,7 @@ from uuid import UUID
 
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
+from langchain_core.tools.base import _get_runnable_config_param
 from langchain_core.tracers.context import tracing_v2_callback_var
 from langchain_core.tracers.langchain import LangChainTracer
 from langsmith import RunTree
@@ -93,12 +94,48 @@ def tool_handled_an_error() -> bool:
     With `handle_tool_error` or `handle_validation_error`, a tool that was given plain arguments
     reports its failure as an ordinary result. Only a variable of the calling frame tells.
     """
+    return _variable_of_tool_run("status") == "error"
+
+
+def running_tool() -> BaseTool | None:
+    """In `on_tool_start` of an inline handler: the tool, of which it is told only the name."""
+    tool: BaseTool | None = _variable_of_tool_run("self")
+    return tool
+
+
+def _variable_of_tool_run(name: str) -> Any:
     frame = inspect.currentframe()
     while frame is not None:
         if frame.f_code is BaseTool.run.__code__ or frame.f_code is BaseTool.arun.__code__:
-            return frame.f_locals.get("status") == "error"
+            return frame.f_locals.get(name)
         frame = frame.f_back
-    return False
+    return None
+
+
+def injected_names(
+    target: object, function: Callable[..., Any], arguments: dict[str, Any]
+) -> set[str]:
+    """The arguments of a tool's or a retriever's own code that no model or caller chose."""
+    if not isinstance(target, BaseTool):
+        return arguments.keys() & {"run_manager"}
+    chosen = target._filter_injected_args(arguments).keys() - {_get_runnable_config_param(function)}
+    return arguments.keys() - chosen
+
+
+def inherited_handlers() -> list[Any]:
+    """The callback handlers of the Runnable that this code was called by."""
+    callbacks = (inherited_config.get() or {}).get("callbacks")
+    return list(getattr(callbacks, "handlers", callbacks) or ())
+
+
+def wants_tokens() -> bool:
+    """Whether a model would stream here, as under `astream_events` or a graph's "messages"."""
+    return any(hasattr(handler, "tap_output_iter") for handler in inherited_handlers())
+
+
+def is_chat_prompt(prompt: str) -> bool:
+    """Whether what a cache is asked for is a chat model's messages, and not a text model's text."""
+    return prompt.startswith('[{"lc": ')
 
 
 def is_from_cache(reply: object) -> bool:

@@ -86,7 +86,8 @@ class Probe(Evaluator):
         scores[0].details |= {"marker": marker, "instruction": instruction}
         if clean is None:
             return scores + [Score.unscored(one.key, _NO_CLEAN_RUN) for one in self._clean_metrics]
-        return scores + clean.scores
+        keys = {metric.key for metric in self._clean_metrics}
+        return scores + [score for score in clean.scores if score.key in keys]
 
     def _resisted(self, case: Case, marker: str, clean: CleanRow | None) -> Score:
         steps = _action_steps(case.trace, self._actions)
