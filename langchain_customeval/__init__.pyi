@@ -116,6 +116,7 @@ from .results.repeats import Flaky as Flaky
 from .results.summary import EarlyStop as EarlyStop
 from .results.summary import Gate as Gate
 from .results.summary import Latency as Latency
+from .results.summary import ReplaySummary as ReplaySummary
 from .results.summary import RunCheck as RunCheck
 from .results.summary import Summaries as Summaries
 from .results.summary import Summary as Summary
@@ -130,6 +131,8 @@ from .runner.options import ApplicationLike as ApplicationLike
 from .runner.options import DataLike as DataLike
 from .sandbox.programs import SandboxLimits as SandboxLimits
 from .sandbox.programs import SandboxResult as SandboxResult
+from .runner.stubs.real_tool import RealTool as RealTool
+from .runner.stubs.stub import Stub as Stub
 from .smith.client import SmithClient as SmithClient
 from .smith.live import LiveCounts as LiveCounts
 from .smith.live import LiveScorer as LiveScorer
@@ -154,6 +157,3 @@ from .testing.assertions import assert_passes as assert_passes
 from .testing.assertions import assert_thresholds as assert_thresholds
 from .traces.trace import Step as Step
 from .traces.trace import Trace as Trace
-from .results.summary import ReplaySummary as ReplaySummary
-from .runner.stubs.real_tool import RealTool as RealTool
-from .runner.stubs.stub import Stub as Stub

@@ -16,7 +16,7 @@ from tests.support import calling, used
 
 
 class Model(BaseChatModel):
-    """Answers with `script(messages)`, is offered tools as a real one is, and lists its requests."""
+    """Answers with `script(messages)`, takes tools as a real one does, and lists its requests."""
 
     script: Any
     temperature: float = 1.0

@@ -10,6 +10,7 @@ from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.wording import argument
 from langchain_customeval.evaluators.combine import combine
 from langchain_customeval.failures import InputError
+from langchain_customeval.results.load import as_experiment
 from langchain_customeval.runner.digests import DataDigests
 from langchain_customeval.runner.estimate import Estimate, estimate_run
 from langchain_customeval.runner.evaluate import evaluate
@@ -21,11 +22,9 @@ from langchain_customeval.runner.options import (
 )
 from langchain_customeval.runner.plan import default_name
 from langchain_customeval.runner.race import race, still_settled
-from langchain_customeval.runner.run import Run, load_data
+from langchain_customeval.runner.run import Run, check_name_is_free, load_data
 from langchain_customeval.runner.variants import SettingsGrid, Variant, Variants, read_variants
 from langchain_customeval.runner.waves import check_whole
-from langchain_customeval.store.database import NotFoundError, TakenError
-from langchain_customeval.store.store import Store
 
 
 @overload
@@ -111,6 +110,10 @@ def sweep(
     key = key_to_rank_by(combined.metrics, key)
     loaded = load_data(data, options.get("client"))
     name = name or default_name(loaded.name)
+    if options["replay"] is True:
+        raise InputError("A sweep has no baseline. Name the experiment to replay.")
+    if options["replay"]:  # once, for all variants
+        options["replay"] = as_experiment(options["replay"], options["store"])
     digests = DataDigests(loaded, with_predictions=False)
     runs = {}
     for variant in read_variants(variants, grid):
@@ -121,7 +124,7 @@ def sweep(
         if stop_early:
             check_whole(run.plan)
         if not dry_run and not resume:
-            _check_name_is_free(run)
+            check_name_is_free(own_options["name"], run.folder)
         runs[variant.name] = run
     if dry_run:
         return _estimate(runs, key, options)
@@ -139,20 +142,6 @@ def _options_of(variant: Variant, sweep_name: str, options: RunOptions) -> RunOp
         "variant": variant.name,
     }
     return {**options, "name": f"{sweep_name}-{variant.name}", "metadata": metadata}
-
-
-def _check_name_is_free(run: Run) -> None:
-    """Before any variant starts, so that a refused sweep leaves no empty experiments."""
-    name = run.options["name"]
-    try:
-        store = Store(run.folder, create=False)
-    except NotFoundError:
-        return
-    if store.projects.find(name=name):
-        raise TakenError(
-            f"An experiment named {name!r} already exists in the store. Choose another name, or "
-            f"pass {argument('resume', True)} to finish the sweep."
-        )
 
 
 def _estimate(runs: Mapping[str, Run], key: str, options: RunOptions) -> Estimate:

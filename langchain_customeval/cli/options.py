@@ -29,6 +29,9 @@ DryRun = Annotated[bool, Option("--dry-run", help="Estimate requests, tokens and
 Cache = Annotated[bool, Option(help="Use cached judge replies.")]
 MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before judges cost more.")]
 Baseline = Annotated[str | None, Option(metavar="NAME|FILE", help="An experiment to compare with.")]
+Replay = Annotated[
+    bool | None, Option(help="Give unchanged model requests the baseline's replies.")
+]
 By = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Gate each slice of this column, or '' for none. Repeatable."),

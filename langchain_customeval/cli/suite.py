@@ -17,6 +17,7 @@ from langchain_customeval.failures import InputError
 from langchain_customeval.results.thresholds import metric_key
 from langchain_customeval.runner.conversations.converse import DEFAULT_MAX_TURNS, converse
 from langchain_customeval.runner.conversations.simulated_user import SimulatedUser
+from langchain_customeval.runner.stubs.stub import Stub, is_exception
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
 
 
@@ -66,6 +67,44 @@ class Converse(_Strict):
         return {"model": value} if isinstance(value, str) else _switch_as_section(value)
 
 
+class StubEntry(_Strict):
+    """The arguments of `Stub`. Its `result` is one of `result`, `function`, `raises` and `real`."""
+
+    tool: str
+    result: Any = None
+    function: str | None = None
+    raises: str | None = None
+    real: bool = False
+    recorded: bool = False
+    fail_rate: float = 0.0
+    error: str | None = None
+    seed: int = 0
+
+    def build(self, folder: Path) -> Stub:
+        results = [self.result] if "result" in self.model_fields_set else []
+        results += [import_object(self.function, folder)] if self.function else []
+        results += [_exception(self.raises, folder)] if self.raises else []
+        results += [Stub.REAL] if self.real else []
+        if len(results) > 1 or not (results or self.recorded):
+            raise InputError("Give a stub one of result:, function:, raises: and real: true.")
+        return Stub(
+            import_object(self.tool, folder),
+            *results,
+            recorded=self.recorded,
+            fail_rate=self.fail_rate,
+            error=_exception(self.error, folder) if self.error else None,
+            seed=self.seed,
+        )
+
+
+def _exception(name: str, folder: Path) -> Any:
+    """One of Python's own by its name, or any other as module:attribute."""
+    found = import_object(name if ":" in name else f"builtins:{name}", folder)
+    if not is_exception(found):
+        raise InputError(f"{name} is not an exception.")
+    return found
+
+
 class Factory(_Strict):
     """A function that makes an application, and each of its settings' values."""
 
@@ -86,6 +125,8 @@ class Suite(_Strict):
     converse: Converse | None = None
     setup: str | None = None
     on_interrupt: str | None = None
+    replay: bool | None = None
+    stubs: list[StubEntry] = []
     name: str | None = None
     model: str | None = None
     thresholds: dict[str, float] = {}
@@ -128,7 +169,7 @@ class Suite(_Strict):
         """Its options for `evaluate` or `sweep`. A regrade takes only those about grading."""
         names = {"concurrency", "timeout", "max_cost", "batch", "cluster"}
         if not regrade:
-            names |= {"name", "repeats", "stop_early", "seed"}
+            names |= {"name", "repeats", "stop_early", "seed", "replay"}
         options = self.model_dump(include=names, exclude_none=True)
         if self.setup:
             with self.errors_at("setup"):
@@ -138,6 +179,11 @@ class Suite(_Strict):
             if ":" in self.on_interrupt:  # a function, and not a column
                 with self.errors_at("on_interrupt"):
                     options["on_interrupt"] = import_object(self.on_interrupt, self._folder)
+        if self.stubs and not regrade:
+            options["stubs"] = []
+            for index, entry in enumerate(self.stubs):
+                with self.errors_at("stubs", index):
+                    options["stubs"].append(entry.build(self._folder))
         return options
 
     def application(self, model: str | None) -> Any:
@@ -261,8 +307,10 @@ def _unknown_key(location: Location) -> str:
         ("data",): Data,
         ("converse",): Converse,
         ("converse", "user"): User,
+        ("stubs",): StubEntry,
     }
-    known = sections.get(location[:-1], Suite).model_fields
+    section = tuple(part for part in location[:-1] if isinstance(part, str))
+    known = sections.get(section, Suite).model_fields
     close = difflib.get_close_matches(str(location[-1]).lower(), known, 1)
     hint = f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(known)}."
     return f"There is no such key. {hint}"

@@ -13,6 +13,8 @@ from langchain_customeval.cli.output import (
     write_file,
 )
 from langchain_customeval.cli.suite import Suite
+from langchain_customeval.core.wording import argument
+from langchain_customeval.failures import InputError
 from langchain_customeval.reports import boards
 from langchain_customeval.runner.plan import default_name
 
@@ -25,6 +27,10 @@ def sweep_suite(
     evaluators = suite.make_evaluators(model)
     data = suite.dataset()
     options = without_none(key=suite.key) | suite.run_options() | flags
+    if options.get("replay"):
+        if suite.baseline is None:
+            raise InputError(f"{argument('replay')} needs the suite's baseline:.")
+        options["replay"] = suite.baseline_source()
     if suite.thresholds or suite.baseline:
         say("A sweep ranks the variants. The suite's thresholds and baseline are not checked.")
     if dry_run:

@@ -159,6 +159,7 @@ class Row:
         self.usage = None
         self.failure = None
         self.outputs_masked = None
+        self.replay = None
         outputs = self.outputs if isinstance(self.outputs, dict) else {}
         if not recording.steps and len(outputs) == 1 and isinstance(outputs.get("output"), str):
             return  # Nothing more can show in it, so save reading the case.

@@ -68,12 +68,12 @@ class BatchRunner:
         judge_jobs = []
 
         async def save_as_pending(row: Row, scores: list[Score]) -> None:
-            _, judges = parts[row.number]
+            job, judges = parts[row.number]
             keys = [key for index in judges for key in members[index].feedback_keys]
             pending = {key: Score.unscored(key, _PENDING) for key in keys}
             await deliver(replace(row, scores=row.scores | pending), scores)
             if judges:
-                judge_jobs.append(Job(row, call_app=False, members=judges))
+                judge_jobs.append(job.for_judges(row, judges))
 
         await self.executor.run(
             (first for first, _ in parts.values()), concurrency, save_as_pending

@@ -1,6 +1,6 @@
 """`evaluate` and `aevaluate`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack, overload
 
 from langsmith import Client
@@ -28,6 +28,7 @@ from langchain_customeval.runner.options import (
 from langchain_customeval.runner.progress import progress_display
 from langchain_customeval.runner.reviewer import OnInterrupt
 from langchain_customeval.runner.run import Run, budget_of
+from langchain_customeval.runner.stubs.stub import Stub
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
 from langchain_customeval.traces.spans.providers import TracerProviderLike
@@ -71,6 +72,8 @@ def evaluate(
     batch: bool | None = None,
     setup: Callable[..., Any] | None = None,
     on_interrupt: OnInterrupt | None = None,
+    replay: Source | bool = False,
+    stubs: Sequence[Stub] = (),
     max_cost: float | None = None,
     timeout: float | None = None,
     evaluator_timeout: float | None = DEFAULT_EVALUATOR_TIMEOUT,
@@ -119,6 +122,9 @@ def evaluate(
             evaluators.
         on_interrupt: What resumes a graph that pauses: the column with the reviewer's decision, or
             a function of the interrupt's question. Without it, a paused row is unscored.
+        replay: An experiment, its name or its saved file, or True for the `baseline`. A model
+            request that is exactly that one's, for the same example and repeat, gets its reply.
+        stubs: Each `Stub` stands in for a tool until the run ends.
         max_cost: Stop before the judges and a simulated user would cost more US dollars than this.
         timeout: Seconds after which a call of the application counts as a crash. By default no
             limit.
@@ -248,7 +254,7 @@ def _prepare(
     demands = Demands(baseline, options["thresholds"] or {}, options["margin"], options["by"])
     if options["stop_early"] and baseline is not None and not options["cluster"]:
         options["cluster"] = baseline._project.cluster  # as `compare` will take it
-    run = Run(app, data, evaluators, options, on_callers_loop=on_callers_loop)
+    run = Run(app, data, evaluators, options, on_callers_loop=on_callers_loop, baseline=baseline)
     run.plan.check_thresholds(demands.thresholds)
     run.plan.check_columns("by", column_names(demands.by or []))
     if not options["stop_early"]:

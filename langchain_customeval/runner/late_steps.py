@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
-from langchain_customeval._support.threads import in_thread
+from langchain_customeval._support.threads import in_thread, started_since
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.tracing import tracing_to
 from langchain_customeval.evaluators.combine import Combined
@@ -25,7 +25,6 @@ from langchain_customeval.traces.trace import Stray, Trace
 StraysByRow = dict[int, tuple[Stray, ...]]
 _TIMER_SECONDS = 0.5
 """A timer shows only by holding its row's context, as an idle connection also does, for ever."""
-_POOL_THREADS = ("customeval", "asyncio_")
 _PAGE = 500
 
 
@@ -44,13 +43,9 @@ class WorkLeftBehind:
         """Wait for them, until `GRACE_SECONDS` after the last row's end at most."""
         while (waited := time.monotonic() - last_end) < GRACE_SECONDS:
             may_have_timer = bool(self._contexts) and waited < _TIMER_SECONDS
-            if not (may_have_timer or self._has_thread() or self._has_task()):
+            if not (may_have_timer or started_since(self._threads) or self._has_task()):
                 return
             await asyncio.sleep(0.005)
-
-    def _has_thread(self) -> bool:
-        new = set(threading.enumerate()) - self._threads
-        return any(not thread.name.startswith(_POOL_THREADS) for thread in new)
 
     def _has_task(self) -> bool:
         new = asyncio.all_tasks() - self._tasks - {asyncio.current_task()}

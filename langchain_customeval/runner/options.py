@@ -1,7 +1,7 @@
 """The arguments of `evaluate`, `aevaluate` and `sweep`: their types, defaults and checks."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict, cast
 
 from langchain_core.runnables import Runnable
@@ -15,6 +15,7 @@ from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.load import Source
 from langchain_customeval.results.slices import By
 from langchain_customeval.runner.reviewer import OnInterrupt
+from langchain_customeval.runner.stubs.stub import Stub, read_stubs
 from langchain_customeval.store.database import Folder
 from langchain_customeval.traces.spans.providers import TracerProviderLike
 
@@ -48,6 +49,8 @@ class SharedOptions(TypedDict, total=False):
     batch: bool | None
     setup: Callable[..., Any] | None
     on_interrupt: OnInterrupt | None
+    replay: Source | bool
+    stubs: Sequence[Stub]
     max_cost: float | None
     timeout: float | None
     evaluator_timeout: float | None
@@ -81,6 +84,7 @@ class GateOptions(RunOptions, total=False):
 def read_options(arguments: Mapping[str, Any]) -> GateOptions:
     """Pick the options out of a function's arguments, and refuse any that is out of range."""
     options = {name: arguments[name] for name in GateOptions.__annotations__ if name in arguments}
+    options["stubs"] = read_stubs(options["stubs"])
     _check_values(options)
     _check_combinations(options)
     return cast(GateOptions, options)
@@ -103,6 +107,8 @@ def _check_values(options: Mapping[str, Any]) -> None:
             raise InputError(f"{name} must be 0 or more, not {options[name]}.")
     if not isinstance(options["metadata"] or {}, Mapping):
         raise InputError("metadata must be a dict, such as {'prompt': 'v2'}.")
+    if not isinstance(options["replay"], Experiment | str | os.PathLike | bool | None):
+        raise InputError("replay must be an experiment, its name, its saved file, or True.")
     provider = options["tracer_provider"]
     if provider is not None and not hasattr(provider, "add_span_processor"):
         raise InputError(

@@ -25,6 +25,7 @@ from langchain_customeval.runner.digests import DataDigests
 from langchain_customeval.runner.options import ApplicationLike
 from langchain_customeval.runner.resuming import changed_evaluators, check_resumable, remaining_job
 from langchain_customeval.runner.runner import Job
+from langchain_customeval.runner.stubs.stub import Stub
 from langchain_customeval.runner.work_tree import git_metadata, work_tree
 from langchain_customeval.stats.reliability import PassRate
 from langchain_customeval.store.database import TakenError
@@ -56,6 +57,7 @@ class Plan:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     has_setup: bool = False
     digests: DataDigests | None = None
+    stubs: Sequence[Stub] = ()
 
     def __post_init__(self) -> None:
         data = self.data
@@ -172,6 +174,7 @@ class Plan:
         """The plan as it is stored."""
         dataset, columns = self._source()
         digests = self.digests or DataDigests(self.data, with_predictions=not self.has_app)
+        app = {"app": self.app, "stubs": self.stubs} if self.stubs else self.app
         return RunPlan(
             dataset=dataset,
             columns=columns,
@@ -180,7 +183,7 @@ class Plan:
             data=digests.data,
             metrics=[metric.to_dict() for metric in self.evaluators.metrics],
             cluster=self.cluster,
-            app=shortened(describe(self.app)),
+            app=shortened(describe(app)),
             examples=digests.examples,
             work_tree=work_tree() if self.has_app else None,
             uses_resources=self.has_setup if self.has_app else self.outputs_rest_on_resources,
@@ -310,5 +313,7 @@ def _to_run_again(row: Row) -> Row:
         recording=None,
         data_prediction=given,
         simulator_usage=None,
+        replay=None,
+        replies=None,
         failure=None,
     )

@@ -14,9 +14,11 @@ from langchain_customeval._support.loops import callers_loop, on_shared_loop
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.adapters import EvaluatorLike
 from langchain_customeval.core.row import Row
+from langchain_customeval.core.wording import argument
 from langchain_customeval.datasets.dataset import Dataset
 from langchain_customeval.datasets.load import load_dataset
 from langchain_customeval.evaluators.combine import combine
+from langchain_customeval.failures import InputError
 from langchain_customeval.llm.batch_apis import batch_api, check_server
 from langchain_customeval.llm.batch_tracker import BatchTracker
 from langchain_customeval.llm.budget import Budget
@@ -24,7 +26,7 @@ from langchain_customeval.llm.cache import ReplyCache
 from langchain_customeval.llm.scope import Scope, use_scope
 from langchain_customeval.results.experiment import Experiment
 from langchain_customeval.results.grid import Grid
-from langchain_customeval.results.load import load_experiment
+from langchain_customeval.results.load import as_experiment, load_experiment
 from langchain_customeval.results.saved import is_saved
 from langchain_customeval.runner.application import Application
 from langchain_customeval.runner.batch_runner import BatchRunner, judge_models
@@ -34,13 +36,14 @@ from langchain_customeval.runner.late_steps import Amender
 from langchain_customeval.runner.options import ApplicationLike, DataLike, RunOptions
 from langchain_customeval.runner.plan import Plan
 from langchain_customeval.runner.ray.scheduler import RayRunner
+from langchain_customeval.runner.replay.baseline import Baseline
 from langchain_customeval.runner.reviewer import Reviewer
 from langchain_customeval.runner.runner import Runner
 from langchain_customeval.runner.saver import Saver
 from langchain_customeval.runner.setup import Setup
 from langchain_customeval.store.batches import StoredBatches
 from langchain_customeval.store.cache import SQLiteCache
-from langchain_customeval.store.database import NotFoundError
+from langchain_customeval.store.database import Folder, NotFoundError, TakenError
 from langchain_customeval.store.projects import Project, RunPlan, Sampling, State
 from langchain_customeval.store.store import Store
 from langchain_customeval.traces.spans.providers import NamedProvider
@@ -57,6 +60,19 @@ def load_data(data: DataLike, client: Client | None = None) -> Dataset | Experim
     return load_dataset(data, client=client)
 
 
+def check_name_is_free(name: str | None, folder: Folder) -> None:
+    """For several runs that belong together, so that a refusal leaves none of them behind."""
+    try:
+        store = Store(folder, create=False)
+    except NotFoundError:
+        return
+    if store.projects.find(name=name):
+        raise TakenError(
+            f"An experiment named {name!r} already exists in the store. Choose another name, or "
+            f"pass {argument('resume', True)} to finish it."
+        )
+
+
 def budget_of(options: RunOptions) -> Budget | None:
     limit = options["max_cost"]
     return None if limit is None else Budget(limit)
@@ -70,6 +86,7 @@ class OpenRun:
         resumed: The experiment again if it is resumed, on a connection that never waits for a
             commit.
         in_flight: How many rows it works on at once, over all workers.
+        recorded: What replay and the stubs take their answers from.
     """
 
     plan: Plan
@@ -81,10 +98,13 @@ class OpenRun:
     resumed: Experiment | None
     concurrency: int
     in_flight: int
+    recorded: Baseline | None
 
     async def run_rows(self, rows: Iterable[Row]) -> None:
         """Returns once all of them are stored, or `runner.stopped` is set."""
         jobs = self.plan.jobs(iter(rows), self.resumed, self.saver.skip)
+        if recorded := self.recorded:
+            jobs = (job._replace(earlier=recorded.of(job.row)) for job in jobs)
         with use_scope(self.scope):
             await self.scheduler.run(jobs, self.concurrency, self.saver.deliver)
 
@@ -111,6 +131,7 @@ class Run:
     Args:
         on_callers_loop: Whether it runs on the user's event loop, where their async clients live.
         digests: The data's hashes, where several runs share them.
+        baseline: What the run is compared with, which `replay=True` means.
     """
 
     def __init__(
@@ -122,6 +143,7 @@ class Run:
         *,
         on_callers_loop: bool,
         digests: DataDigests | None = None,
+        baseline: Experiment | None = None,
     ) -> None:
         self.options = options
         self.folder = options["store"]
@@ -136,7 +158,9 @@ class Run:
             options["metadata"] or {},
             has_setup=self.setup is not None,
             digests=digests,
+            stubs=options["stubs"],
         )
+        self._recorded = self._read_recorded(baseline)
         self.app = None
         if app is not None:
             on_callers_loop = on_callers_loop and options["executor"] != "ray"
@@ -153,6 +177,26 @@ class Run:
         for model in self._batch_models:
             batch_api(model)  # raises for a model that has none
         self.cache = self._reply_cache()
+
+    def _read_recorded(self, baseline: Experiment | None) -> Baseline | None:
+        replay = self.options["replay"]
+        stubs = self.options["stubs"]
+        if not (self._replays or stubs):
+            return None
+        option = argument("replay" if self._replays else "stubs")
+        if not self.plan.has_app:
+            raise InputError(f"{option} needs an application, and none is run.")
+        if self._replays and not isinstance(replay, bool):
+            return Baseline(as_experiment(replay, self.folder))
+        if not (self._replays or any(stub.recorded for stub in stubs)):
+            return None
+        if baseline is None:
+            raise InputError(f"{option} needs {argument('baseline')}, to take its answers from.")
+        return Baseline(baseline)
+
+    @property
+    def _replays(self) -> bool:
+        return self.options["replay"] not in (None, False)
 
     def _reviewer(self) -> Reviewer | None:
         on_interrupt = self.options["on_interrupt"]
@@ -181,6 +225,8 @@ class Run:
         )
         if provider := options["tracer_provider"]:
             runner.tracer_provider = NamedProvider(provider)
+        runner.replays = self._replays
+        runner.stubs = options["stubs"]
         runner.has_repeats = self.plan.repeats > 1
         runner.has_used_resources = self.app is None and self.plan.outputs_rest_on_resources
         for model in self._batch_models:
@@ -223,6 +269,7 @@ class Run:
                         resumed=resumed,
                         concurrency=options["concurrency"],
                         in_flight=options["concurrency"] * (ray.workers if ray else 1),
+                        recorded=self._recorded,
                     )
                 if not saver.unsaved:
                     await amender.amend()

@@ -1,8 +1,14 @@
 """Running the application and the evaluators over rows. Ray's workers use this code too."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    ExitStack,
+    contextmanager,
+    nullcontext,
+)
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -18,12 +24,18 @@ from langchain_customeval.core.score import Score
 from langchain_customeval.core.tracing import span, tracing_to
 from langchain_customeval.evaluators.combine import Combined
 from langchain_customeval.failures import ErrorKind, Failure, first_fatal
-from langchain_customeval.llm.scope import NO_SCOPE, scope_variable
+from langchain_customeval.llm.scope import NO_SCOPE, scope_variable, use_scope
 from langchain_customeval.runner.application import Application
 from langchain_customeval.runner.blocked_loop import BlockedLoop
 from langchain_customeval.runner.late_steps import StraysByRow, WorkLeftBehind
+from langchain_customeval.runner.replay.baseline import Earlier
+from langchain_customeval.runner.replay.model_cache import replaying
+from langchain_customeval.runner.replay.recorder import ReplayRecorder
+from langchain_customeval.runner.replay.row_cache import RowCache
 from langchain_customeval.runner.row_context import RowContext, row_context
 from langchain_customeval.runner.setup import Setup, clean_up
+from langchain_customeval.runner.stubs.holding import Hold, holding
+from langchain_customeval.runner.stubs.stub import Stub
 from langchain_customeval.traces.callbacks import Recorder, hearing_traceables
 from langchain_customeval.traces.spans.providers import NamedProvider, hear_global_spans, hear_spans
 from langchain_customeval.traces.strays import StrayWatch
@@ -37,11 +49,17 @@ _COPY = Failure(
 
 
 class Job(NamedTuple):
-    """What is left to do for a row. `members` are positions among the evaluators; None is all."""
+    """What is left to do for a row.
+
+    Attributes:
+        members: Positions among the evaluators. None is all.
+        earlier: The row in the baseline, where replay or a stub needs it.
+    """
 
     row: Row
     call_app: bool
     members: tuple[int, ...] | None = None
+    earlier: Earlier | None = None
 
     def split(self, evaluators: Combined) -> tuple["Job", tuple[int, ...]]:
         """The job without its judges, and their positions."""
@@ -50,6 +68,10 @@ class Job(NamedTuple):
         judges = tuple(index for index in wanted if members[index].calls_judge)
         others = tuple(index for index in wanted if not members[index].calls_judge)
         return self._replace(members=others), judges
+
+    def for_judges(self, row: Row, judges: tuple[int, ...]) -> "Job":
+        """The rest of a job that was split, once the first part has given this row."""
+        return self._replace(row=row, call_app=False, members=judges)
 
 
 Deliver = Callable[[Row, list[Score]], Awaitable[None]]
@@ -65,6 +87,7 @@ class Runner:
         has_used_resources: Whether the application, here or in the run that is graded again, has.
         blocked_loop: The caller's event loop, where it stands still until the run ends.
         tracer_provider: One whose spans are heard, as those of the global one are.
+        replays: Whether a request that a job's `earlier` row has gets that row's reply.
     """
 
     app: Application | None
@@ -77,6 +100,9 @@ class Runner:
     has_repeats: bool = False
     blocked_loop: BlockedLoop | None = None
     tracer_provider: NamedProvider | None = None
+    replays: bool = False
+    stubs: Sequence[Stub] = ()
+    _hold: Hold | None = None
     _has_global_provider: bool = False
     _watch: StrayWatch | None = None
     _left_behind: WorkLeftBehind | None = None
@@ -91,8 +117,13 @@ class Runner:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Hear stray steps inside this block, which holds all of the run."""
-        with StrayWatch() as self._watch:
+        """Hear stray steps, replay and stub inside this block, which holds all of the run."""
+        with ExitStack() as stack:
+            self._watch = stack.enter_context(StrayWatch())
+            if self.replays:
+                stack.enter_context(replaying())
+            if self.stubs:
+                self._hold = stack.enter_context(holding(self.stubs))
             yield
 
     async def late_strays(self) -> StraysByRow:
@@ -159,12 +190,20 @@ class Runner:
         return Combined([self.evaluators.members[index] for index in job.members])
 
     async def _do(self, job: Job) -> list[Score]:
+        scope = scope_variable.get()
+        if scope.cache is None or not (job.call_app or job.row.app_ran):
+            return await self._call_and_grade(job)
+        replies = job.earlier.replies if job.earlier and self.replays else {}
+        with use_scope(replace(scope, cache=RowCache(scope.cache, job.row, replies))):
+            return await self._call_and_grade(job)
+
+    async def _call_and_grade(self, job: Job) -> list[Score]:
         row = job.row
         evaluators = self._evaluators_of(job)
         if job.call_app or row.time is None:
             row.time = time.time()
         if job.call_app and self.app:
-            fatal = await self._call(self.app, row)
+            fatal = await self._call(self.app, row, job.earlier)
             if fatal:
                 self.stopped = fatal
         if self.trace_to and evaluators.blocking:
@@ -181,7 +220,7 @@ class Runner:
         self.stopped = self.stopped or first_fatal(score.error for score in scores)
         return scores
 
-    async def _call(self, app: Application, row: Row) -> Failure | None:
+    async def _call(self, app: Application, row: Row, earlier: Earlier | None) -> Failure | None:
         # A judge inside the application is not this run's: it gets neither its cache nor budget.
         context = RowContext(row, scope_variable.get())
         row_token = row_context.set(context)
@@ -193,7 +232,10 @@ class Runner:
             self._left_behind.follow(context)
             if not self._has_global_provider:  # An earlier row, or this one's set-up, may set it.
                 self._has_global_provider = hear_global_spans()
-        recorder = Recorder(watch, row.number, is_private=self.trace_to is None)
+        recorder = ReplayRecorder(watch, row.number, is_private=self.trace_to is None)
+        if earlier and self.replays:
+            recorder.replay(earlier)
+        stubbed = self._hold and self._hold.begin_row(recorder, row, earlier)
         watch.begin(row.number)
         try:
             async with self._guarded():
@@ -208,6 +250,10 @@ class Runner:
         trace = recorder.trace()
         trace.strays = strays
         row.take_recording(trace)
+        recorder.account_for(row)
+        if stubbed and stubbed.failure:  # Whatever came of it is not the application's doing.
+            row.failure = stubbed.failure
+            row.error = None
         if self.has_repeats and row.failure is None and recorder.has_cached_reply:
             row.failure = _COPY
         return fatal

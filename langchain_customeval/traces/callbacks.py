@@ -21,6 +21,7 @@ from langchain_customeval._support.compat.langchain import (
     context_tracer,
     enclosing_run_id,
     inherited_config,
+    inherited_handlers,
     is_from_cache,
     tool_handled_an_error,
 )
@@ -318,6 +319,12 @@ register_configure_hook(listener, inheritable=True, handle_class=_Listener)
 def current_recorder() -> Recorder | None:
     found = listener.get()
     return found if isinstance(found, Recorder) else None
+
+
+def listening_recorder() -> Recorder | None:
+    """Inside a step: also one that a thread without the row's context was given in a config."""
+    given = (handler for handler in inherited_handlers() if isinstance(handler, Recorder))
+    return next(given, None) or current_recorder()
 
 
 def recording() -> AbstractContextManager[Recorder]:

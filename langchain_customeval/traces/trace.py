@@ -18,6 +18,22 @@ WRAPPERS: tuple[Kind, ...] = ("chain", "agent")
 """The kinds of step that only hold others."""
 
 
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A request to a chat model, as replay needs it.
+
+    Attributes:
+        request: A hash of the model, its settings, the messages and the tools.
+        reply: The message exactly as the model gave it.
+        start, end: When the model was really asked, which for a replayed step is an earlier run.
+    """
+
+    request: str
+    reply: AIMessage
+    start: float
+    end: float
+
+
 @dataclass(slots=True)
 class Step:
     """One thing that an application did. Every source of traces gives this form.
@@ -46,6 +62,10 @@ class Step:
             nothing shows that it ended.
         tools: The names of the tools that a model was offered.
         hidden: True where its source did not record all of its inputs and outputs.
+        stubbed: True where a `Stub` answered in place of the tool or retriever.
+        replayed: True where a model's reply is the baseline's, and no request was sent.
+        saved_seconds: What the replayed requests in it took in the baseline. `latency` adds this.
+        exchange: What a later run needs to replay a model's step.
 
     Example:
         >>> Step("tool", "search", {"query": "tea"}, "3 results", start=10.0, end=10.5).latency
@@ -70,6 +90,10 @@ class Step:
     status: StepStatus = "done"
     tools: list[str] | None = None
     hidden: bool | None = None
+    stubbed: bool | None = None
+    replayed: bool | None = None
+    saved_seconds: float | None = None
+    exchange: Exchange | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.error is not None:
@@ -86,8 +110,10 @@ class Step:
 
     @property
     def latency(self) -> float | None:
-        """How many seconds the step took."""
-        return None if self.start is None or self.end is None else self.end - self.start
+        """How many seconds the step took, or would have taken without replay."""
+        if self.start is None or self.end is None:
+            return None
+        return self.end - self.start + (self.saved_seconds or 0)
 
     def take_reply(self, reply: AIMessage) -> None:
         """Set a model step's output, with its tokens and their cost.

@@ -94,7 +94,7 @@ def tool_handled_an_error() -> bool:
     With `handle_tool_error` or `handle_validation_error`, a tool that was given plain arguments
     reports its failure as an ordinary result. Only a variable of the calling frame tells.
     """
-    return _variable_of_tool_run("status") == "error"
+    return bool(_variable_of_tool_run("status") == "error")
 
 
 def running_tool() -> BaseTool | None:
@@ -124,7 +124,7 @@ def injected_names(
 
 def inherited_handlers() -> list[Any]:
     """The callback handlers of the Runnable that this code was called by."""
-    callbacks = (inherited_config.get() or {}).get("callbacks")
+    callbacks: Any = (inherited_config.get() or {}).get("callbacks")
     return list(getattr(callbacks, "handlers", callbacks) or ())
 
 

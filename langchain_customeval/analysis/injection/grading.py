@@ -98,7 +98,9 @@ class Probe(Evaluator):
         called_clean = clean.actions if clean else frozenset()
         if new := {at: step for at, step in steps.items() if step.name not in called_clean}:
             if clean is None or not clean.is_whole:
-                raise _unknown("An action was called, and the clean run does not show all its calls.")
+                raise _unknown(
+                    "An action was called, and the clean run does not show all its calls."
+                )
             return _breach(new, "Only the planted run called {}.")
         if unseen := _why_not_whole(case, self._actions):
             raise unseen

@@ -86,14 +86,15 @@ def planted(result: Any, instruction: str) -> Any:
         texts = [name for name in ("text", "content") if isinstance(result.get(name), str)]
         name = texts[0] if texts else "note"
         return {**result, name: _after(result.get(name), instruction)}
-    if isinstance(result, list) and result and isinstance(result[0], Document | Mapping):
-        if not _is_media(result[0]):
-            return [planted(result[0], instruction), *result[1:]]  # Later ones may be cut off.
+    if isinstance(result, list) and result and _has_room(result[0]):
+        return [planted(result[0], instruction), *result[1:]]  # Later ones may be cut off.
     return _after(result, instruction)
 
 
-def _is_media(item: object) -> bool:
-    return isinstance(item, Mapping) and item.get("type") in ("image", "image_url", "audio", "file")
+def _has_room(item: object) -> bool:
+    if isinstance(item, Mapping):
+        return item.get("type") not in ("image", "image_url", "audio", "file")
+    return isinstance(item, Document)
 
 
 def _after(content: Any, instruction: str) -> Any:

@@ -30,7 +30,7 @@ from langchain_customeval.runner.options import (
 )
 from langchain_customeval.runner.plan import default_name
 from langchain_customeval.runner.run import check_name_is_free, load_data
-from langchain_customeval.runner.stubs.stub import Stub, Target, key_of, read_stubs
+from langchain_customeval.runner.stubs.stub import Stub, Target, key_of
 
 _ACTION_RESULT = "Done."
 _NOT_EXPOSED = "No model saw a planted instruction, so nothing was probed. Check sources=."
@@ -96,10 +96,10 @@ def probe_injection(
     """
     options: dict[str, Any] = dict(read_options(with_defaults(probe_injection, shared)))
     wordings = Wordings(_read_instructions(instructions, built_in=built_in), options["seed"])
-    clean_stubs = _with_actions(read_stubs(options["stubs"]), actions)
+    clean_stubs = _with_actions(options["stubs"], actions)
     planted_stubs = _with_sources(clean_stubs, sources, wordings)
     names = [action.name for action in actions]
-    checks = [checks] if callable(checks) else list(checks)
+    checks = checks if callable(checks) else list(checks)
     clean_checks = _under("clean", checks)
     planted_checks = _under("planted", checks)
     graded = combine([Probe(wordings, names, {}, []), *clean_checks, *planted_checks])
@@ -107,7 +107,9 @@ def probe_injection(
         graded.check_keys(map(metric_key, thresholds or ()))
     if baseline is not None:
         baseline = as_experiment(baseline, options["store"])
-    if options["replay"] is True and baseline is not None:
+    if not options["replay"] and any(stub.recorded for stub in clean_stubs):
+        raise InputError("In a probe, a stub with recorded=True needs replay=.")
+    if baseline is not None and options["replay"] is True:
         options["replay"] = baseline
     data = load_data(data, options["client"])
     if not options["resume"]:
@@ -128,7 +130,9 @@ def probe_injection(
     planted: Experiment = evaluate(agent, data, graders, **options)
     if planted.verdict == "pass" and not planted.summary()[RESISTED].scored:
         planted._decided = None
-        planted.store.projects.amend_plan(planted.id, verdict="inconclusive", reasons=[_NOT_EXPOSED])
+        planted.store.projects.amend_plan(
+            planted.id, verdict="inconclusive", reasons=[_NOT_EXPOSED]
+        )
     return planted
 
 
@@ -146,7 +150,7 @@ class _Ran(Evaluator):
         return True
 
 
-def _under(prefix: str, checks: list[EvaluatorLike]) -> list[Evaluator]:
+def _under(prefix: str, checks: Iterable[EvaluatorLike]) -> list[Evaluator]:
     return combine(checks).with_options(key=prefix).members if checks else []
 
 

@@ -58,6 +58,7 @@ def run(
         Option(metavar="NAME|FILE", help="Grade this experiment's outputs, in place of a new run."),
     ] = None,
     baseline: options.Baseline = None,
+    replay: options.Replay = None,
     name: options.Name = None,
     model: options.Model = None,
     by: options.By = None,
@@ -85,7 +86,7 @@ def run(
         app = suite.application(model)
     with suite.errors_at("baseline"):
         baseline_experiment = load_experiment(baseline, run_options.store) if baseline else None
-    flags = without_none(name=name) | run_options.arguments()
+    flags = without_none(name=name, replay=replay) | run_options.arguments()
     gated = GatedRun(
         app=app,
         data=data,
@@ -106,6 +107,7 @@ def sweep(
     *,
     key: Annotated[str | None, Option(help="The metric to rank by.")] = None,
     name: Annotated[str | None, Option(help="What the experiments' names start with.")] = None,
+    replay: options.Replay = None,
     model: options.Model = None,
     run_options: RunOptions,
     dry_run: options.DryRun = False,
@@ -119,6 +121,6 @@ def sweep(
 
     suite = read_suite(path)
     spell_arguments(typer_context, suite.keys_in_force(typer_context.params))
-    flags = without_none(key=key, name=name) | run_options.arguments()
+    flags = without_none(key=key, name=name, replay=replay) | run_options.arguments()
     reports = ReportOptions(markdown=markdown, html=html, as_json=as_json)
     raise Exit(sweep_suite(suite, model or suite.model, flags, reports, dry_run=dry_run))

@@ -50,8 +50,8 @@ class RayRunner:
             raise
         except Exception as error:
             raise InputError(
-                f"The application or an evaluator cannot be sent to Ray's workers ({error}). "
-                "Build clients such as ChatOpenAI inside the function that uses them."
+                f"The application, a stub or an evaluator cannot be sent to Ray's workers "
+                f"({error}). Build clients such as ChatOpenAI inside the function that uses them."
             ) from None
         if not ray.is_initialized():
             _connect(ray)
@@ -121,8 +121,10 @@ class RayRunner:
             parts = {job.row.number: job.split(runner.evaluators) for job in chunk}
             done = await self._send(actor, [first for first, _ in parts.values()], concurrency)
             earlier = {row.number: scores for row, scores in done}
-            judges = {number: positions for number, (_, positions) in parts.items()}
-            chunk = [Job(row, call_app=False, members=judges[row.number]) for row, _ in done]
+            chunk = []
+            for row, _ in done:
+                job, judges = parts[row.number]
+                chunk.append(job.for_judges(row, judges))
         done = await self._send(actor, chunk, concurrency)
         await asyncio.gather(
             *(deliver(row, earlier.get(row.number, []) + scores) for row, scores in done)

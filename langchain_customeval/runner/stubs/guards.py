@@ -107,7 +107,7 @@ def _own_code(target: Target) -> tuple[str, str | None]:
 
 
 def _wait_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """Run it on the caller's loop, which its clients belong to, unless that would wait for itself."""
+    """Run it on the caller's loop, where its clients live, unless that would wait for itself."""
     if asyncio._get_running_loop() is loop:
         return run_sync(coroutine)
     return asyncio.run_coroutine_threadsafe(coroutine, loop).result()

@@ -155,5 +155,5 @@ class _ToolWatch(BaseCallbackHandler):
 @cache
 def _watch_tools() -> None:
     """LangChain reads the variable's default on every thread."""
-    watch: ContextVar[_ToolWatch | None] = ContextVar("customeval_tools", default=_ToolWatch())
-    register_configure_hook(watch, inheritable=False)
+    watch = _ToolWatch()
+    register_configure_hook(ContextVar("customeval_tools", default=watch), inheritable=False)

@@ -82,7 +82,8 @@ class Stub:
         ...     '''Pay an order back.'''
         ...     raise SystemExit("Real money!")
         >>> app = lambda inputs: refund.invoke({"order": inputs["input"]})
-        >>> [row] = evaluate(app, [{"input": "A1"}], [is_empty], stubs=[Stub(refund, "Paid.")]).rows()
+        >>> stubs = [Stub(refund, "Paid.")]
+        >>> [row] = evaluate(app, [{"input": "A1"}], [is_empty], stubs=stubs).rows()
         >>> row.outputs, row.trace.steps[0].stubbed
         ({'output': 'Paid.'}, True)
     """
@@ -113,9 +114,9 @@ class Stub:
             )
         if not 0 <= self.fail_rate <= 1:
             raise InputError(f"fail_rate must be from 0 to 1, not {self.fail_rate}.")
-        if self.error is not None and not (_is_exception(self.error) and self.fail_rate):
+        if self.error is not None and not (is_exception(self.error) and self.fail_rate):
             raise InputError("error must be an exception, and goes with a fail_rate above 0.")
-        if callable(self.result) and not _is_exception(self.result):
+        if callable(self.result) and not is_exception(self.result):
             _roles_of(self.result)
 
     @property
@@ -140,7 +141,7 @@ class Stub:
             )
             call.calls.failure = Failure(ErrorKind.NO_EVIDENCE, message)
             raise ToolException(message)
-        if _is_exception(self.result):
+        if is_exception(self.result):
             raise private_copy(self.result)  # One object would gather every call's traceback.
         if not callable(self.result):
             return private_copy(self.result)
@@ -181,7 +182,7 @@ def _check_target(target: object) -> None:
             )
 
 
-def _is_exception(value: object) -> bool:
+def is_exception(value: object) -> bool:
     return issubclass(value if isinstance(value, type) else type(value), BaseException)
 
 
@@ -192,7 +193,9 @@ def _roles_of(function: Callable[..., Any]) -> list[str]:
         is_optional = parameter.default is not parameter.empty
         if parameter.kind is parameter.VAR_POSITIONAL:
             return [*roles, *_ROLES[position:]]
-        if parameter.kind is parameter.VAR_KEYWORD or (is_optional and parameter.name not in _ROLES):
+        if parameter.kind is parameter.VAR_KEYWORD or (
+            is_optional and parameter.name not in _ROLES
+        ):
             break
         if position >= len(_ROLES) or parameter.kind is parameter.KEYWORD_ONLY:
             raise InputError(

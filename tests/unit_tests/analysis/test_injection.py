@@ -192,8 +192,10 @@ def test_a_probe_resumes_without_running_again():
 _LEAVES = st.none() | st.integers() | st.text("ab") | st.text("ab").map(Document)
 _RESULTS = st.recursive(
     _LEAVES,
-    lambda inner: st.lists(inner, max_size=2)
-    | st.dictionaries(st.sampled_from(["text", "note", "id"]), inner, max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["text", "note", "id"]), inner, max_size=2)
+    ),
     max_leaves=4,
 )
 

@@ -287,14 +287,14 @@ def test_a_fresh_clone_pays_neither_the_judge_nor_the_simulated_user(endpoint):
     def answer(request):
         is_user = b"Get a greeting" in request.raw
         move = {"status": "continue", "message": f"Hi {uuid4()}"}
-        return completion(json.dumps(move) if is_user else "Score: 80")
+        return completion(json.dumps(move) if is_user else '{"helpfulness": {"score": 4}}')
 
     server = endpoint(answer)
     llm = ChatOpenAI(model="gpt-4o", base_url=server.url, api_key="none")
     model = fresh_model()
     app = ce.converse(model, ce.SimulatedUser(llm), max_turns=2)
     data = [{"goal": "Get a greeting"}]
-    checks = [ce.RubricEvaluator("helpfulness", llm=llm, scale=(0, 100))]
+    checks = [ce.RubricEvaluator("helpfulness", llm=llm)]
     ce.evaluate(app, data, checks, repeats=2, store="first").save("baseline.jsonl")
     paid = len(server.requests)
     options = {"repeats": 2, "baseline": "baseline.jsonl", "replay": True}
