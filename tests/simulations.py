@@ -10,7 +10,7 @@ from langchain_customeval.stats.pairing import Pairing
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN, overall
 
 
-def compare_scores(pairs, repeats=1, slices=(), **about):
+def compare_scores(pairs, repeats=1, slices=(), twins=None, **about):
     """Each metric's change, from (baseline, candidate) scores in which None is unscored.
 
     An example's repeats stand next to each other.
@@ -21,7 +21,9 @@ def compare_scores(pairs, repeats=1, slices=(), **about):
         (Column.of(str(n), old, **about), Column.of(str(n), new, **about))
         for n, (old, new) in enumerate(pairs)
     ]
-    pairing = Pairing(examples, examples, np.ones(examples[-1] + 1, dtype=bool), slices=slices)
+    pairing = Pairing(
+        examples, examples, np.ones(examples[-1] + 1, dtype=bool), slices=slices, twins=twins
+    )
     return compare_columns(columns, pairing, DEFAULT_MARGIN)
 
 
@@ -61,3 +63,27 @@ def verdict_shares(change, examples, repeats=1, metrics=1, trials=1000):
         pairs = [(run(first), run(change(first))), *((run(one), run(one)) for one in others)]
         counts[overall(one.verdict for one in compare_scores(pairs, repeats))] += 1
     return {name: counts[name] / trials for name in ("pass", "fail")}
+
+
+def half_replayed_shares(drop, examples, repeats, trials):
+    """The shares that pass and that fail, without replay and with it.
+
+    A change reaches half of the examples of each kind, and lowers the mean of all by `drop`. With
+    replay, the other examples have the baseline's scores.
+    """
+    random = np.random.default_rng(0)
+    is_changed = np.repeat((np.arange(examples) // 10 + np.arange(examples)) % 2 == 0, repeats)
+    twins = np.where(is_changed, -1, np.arange(examples * repeats))
+    fresh_counts, replayed_counts = Counter(), Counter()
+    for _ in range(trials):
+        chances = np.repeat(chances_to_pass(random, examples), repeats)
+        kept = 1 - drop / (chances * is_changed).mean()
+        old = 1.0 * (random.random(len(chances)) < chances)
+        fresh = 1.0 * (random.random(len(chances)) < chances * np.where(is_changed, kept, 1))
+        replayed = np.where(is_changed, fresh, old)
+        fresh_counts[compare_scores([(old, fresh)], repeats)[0].verdict] += 1
+        replayed_counts[compare_scores([(old, replayed)], repeats, twins=twins)[0].verdict] += 1
+    return [
+        {name: counts[name] / trials for name in ("pass", "fail")}
+        for counts in (fresh_counts, replayed_counts)
+    ]

@@ -120,7 +120,7 @@ def _check_values(options: Mapping[str, Any]) -> None:
 
 
 def _check_combinations(options: Mapping[str, Any]) -> None:
-    if options["stop_early"] and options["batch"]:
+    if options.get("stop_early") and options["batch"]:
         raise InputError(
             "A run cannot both stop early and use batches, as each look would wait for a batch."
         )

@@ -17,6 +17,7 @@ from langchain_customeval._support.compat.langchain import injected_names
 from langchain_customeval._support.loops import run_sync
 from langchain_customeval._support.records import ABSENT
 from langchain_customeval._support.threads import in_thread
+from langchain_customeval.runner.calling import parameter_names
 from langchain_customeval.runner.stubs.real_tool import RealTool
 from langchain_customeval.runner.stubs.stub import Target
 
@@ -37,7 +38,6 @@ class Guard:
     def __init__(self, target: Target, answer: Answer) -> None:
         self.target = target
         self._answer = answer
-        self._positional = list(target.args) if isinstance(target, BaseTool) else ["query"]
         self._before: dict[str, Any] = {}
         for name, guarded in zip(_own_code(target), (self._sync, self._async), strict=True):
             if name and (function := getattr(target, name)):
@@ -70,7 +70,7 @@ class Guard:
         self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], wait: Function
     ) -> Any:
         injected = injected_names(self.target, function, kwargs)
-        names = [*self._positional, *map(str, range(len(args)))]
+        names = [*parameter_names(function), *map(str, range(len(args)))]
         real = RealTool(
             function,
             dict(zip(names, args, strict=False)),

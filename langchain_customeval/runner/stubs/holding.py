@@ -10,6 +10,7 @@ from uuid import UUID
 from weakref import WeakKeyDictionary
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 
 from langchain_customeval._support.compat.langchain import enclosing_run_id, running_tool
@@ -119,11 +120,16 @@ def _answer(target: Target, real: RealTool) -> Any:
 
 
 def _step_of(target: Target, real: RealTool, recorder: Recorder) -> Step | None:
-    manager = real._injected.get("run_manager")
-    report = recorder.reports.get(str(manager.run_id if manager else enclosing_run_id()))
-    if report is None or not (manager or report.step.name == target.name):
-        return None
-    return report.step if report.step.kind in ("tool", "retriever") else None
+    if isinstance(target, BaseTool):
+        report = recorder.reports.get(str(enclosing_run_id()))
+        is_own = report and (report.step.kind, report.step.name) == ("tool", target.name)
+        return report.step if report and is_own else None
+    # A retriever's code is not told of its step, which is the last to start with its query.
+    wanted = "retriever", "pending", None, next(iter(real._arguments.values()), None)
+    steps = (report.step for report in reversed(recorder.since(0)))
+    return next(
+        (one for one in steps if (one.kind, one.status, one.stubbed, one.inputs) == wanted), None
+    )
 
 
 class _ToolWatch(BaseCallbackHandler):

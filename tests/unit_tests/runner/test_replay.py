@@ -287,19 +287,20 @@ def test_a_fresh_clone_pays_neither_the_judge_nor_the_simulated_user(endpoint):
     def answer(request):
         is_user = b"Get a greeting" in request.raw
         move = {"status": "continue", "message": f"Hi {uuid4()}"}
-        return completion(json.dumps(move) if is_user else '{"helpfulness": {"score": 4}}')
+        return completion(json.dumps(move) if is_user else '{"reasoning": "Fine.", "score": 80}')
 
     server = endpoint(answer)
     llm = ChatOpenAI(model="gpt-4o", base_url=server.url, api_key="none")
     model = fresh_model()
     app = ce.converse(model, ce.SimulatedUser(llm), max_turns=2)
     data = [{"goal": "Get a greeting"}]
-    checks = [ce.RubricEvaluator("helpfulness", llm=llm)]
+    checks = [ce.RelevanceEvaluator(llm)]
     ce.evaluate(app, data, checks, repeats=2, store="first").save("baseline.jsonl")
     paid = len(server.requests)
     options = {"repeats": 2, "baseline": "baseline.jsonl", "replay": True}
     again = ce.evaluate(app, data, checks, store="second", **options)
-    assert (len(server.requests), len(model.sent), again.verdict) == (paid, 4, "pass")
+    assert again.reasons == []
+    assert (len(server.requests), len(model.sent)) == (paid, 4)
     ce.evaluate(app, data, checks, store="third", cache=False, **options)
     assert len(server.requests) == 2 * paid
 
