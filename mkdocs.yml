@@ -61,6 +61,7 @@ nav:
   - index.md
   - Run:
       - running.md
+      - replay.md
       - data.md
       - generating.md
       - command-line.md
@@ -83,6 +84,7 @@ nav:
       - traffic.md
   - API reference:
       - reference/running.md
+      - reference/replay.md
       - reference/comparing.md
       - reference/heuristics.md
       - reference/judges.md

@@ -69,8 +69,7 @@ def find_changes(
         )
     pairing, notes = _pair(old, new, cluster, rewritten)
     slices = paired_slices(old, new, pairing.baseline, pairing.candidate, by)
-    twins = None if new.repeats is None else new.twins_in(old)
-    pairing = replace(pairing, slices=slices, twins=twins)
+    pairing = replace(pairing, slices=slices, twins=new.twins_in(old))
     changes = _changes(baseline, old, new, pairing, margin, notes)
     if not any(change.verdict for change in changes.values()):
         notes.append("No metric could be gated: none has scores and a known direction.")

@@ -313,7 +313,9 @@ class _Decision:
         if not change.better or whole.p_values[0] < SIGNIFICANT:
             return False
         freedom = len(whole.totals) - 1 if metric.repeat_test is None else len(metric.new.examples)
-        lowest = whole.mean - t_critical(SIGNIFICANT, max(freedom, 1)) * whole.noise
+        # As if every row were fresh, or replay would let more of the drops below a tenth pass.
+        noise = whole.noise / math.sqrt(metric.fresh_share)
+        lowest = whole.mean - t_critical(SIGNIFICANT, max(freedom, 1)) * noise
         # A drop of exactly a tenth is not ruled out.
         return not whole.is_past(lowest, self._tenth - 2 * SLACK)
 

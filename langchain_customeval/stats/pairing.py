@@ -135,6 +135,7 @@ class PairedMetric:
         failed_new: How many examples have no baseline, and crashed or are unscored.
         lowest: The lowest that each example's difference could be. NaN where it does not apply.
         is_hidden, is_failed_new: For each example, whether it counts in `hidden` or `failed_new`.
+        fresh_share: The share of the candidate's scores that are no mere copies, through replay.
         draws: Each example's, where the candidate stopped early.
     """
 
@@ -164,7 +165,9 @@ class PairedMetric:
         self.clusters = None if pairing.clusters is None else pairing.clusters[self.examples]
         self._places = np.full(count, -1)
         self._places[self.examples] = np.arange(len(self.examples))
-        self.repeat_test = self._repeat_test(pairing.twins)
+        pairs = None if pairing.twins is None else self._pairs(pairing.twins)
+        self.repeat_test = self._repeat_test(pairs)
+        self.fresh_share = 1.0 if pairs is None else self._fresh_share(pairs)
         self.whole = Part(self, np.arange(len(self.examples)))
 
         applies = pairing.expected & ~np.isnan(at_best) & ~np.isnan(at_worst)
@@ -196,10 +199,9 @@ class PairedMetric:
         _, is_known = side.known(self.scale)
         return is_known & (self._places[side.examples] >= 0)
 
-    def _repeat_test(self, twins: Integers | None) -> RepeatTest | None:
+    def _repeat_test(self, pairs: Integers | None) -> RepeatTest | None:
         if not (self.old.rows.max(initial=0) > 1 and self.new.rows.max(initial=0) > 1):
             return None
-        pairs = None if twins is None else self._pairs(twins)
         return repeat_test(*self._known_rows(self.old), *self._known_rows(self.new), pairs)
 
     def _pairs(self, twins: Integers) -> Integers:
@@ -210,6 +212,17 @@ class PairedMetric:
         rows = np.arange(len(in_old))
         old_pairs = np.where(np.isin(rows, new_pairs), rows, -1)
         return np.append(old_pairs[in_old], new_pairs[in_new])
+
+    def _fresh_share(self, pairs: Integers) -> float:
+        before, _ = self._known_rows(self.old)
+        after, _ = self._known_rows(self.new)
+        is_twin = pairs >= 0
+        gaps = np.bincount(pairs[is_twin], np.append(-before, after)[is_twin])
+        copies = int(is_twin.sum()) // 2
+        # Where twins differ, the score has noise or a change of its own, which replay left in.
+        if np.any(np.abs(gaps) > SLACK) or copies == len(after):
+            return 1.0
+        return 1 - copies / len(after)
 
     def part(self, examples: Integers) -> "Part":
         """Those of these examples that are paired."""

@@ -1,5 +1,7 @@
+import importlib
 import os
 import signal
+import sys
 from pathlib import Path
 
 import psutil
@@ -8,6 +10,7 @@ import ray
 from langchain_openai import ChatOpenAI
 
 import langchain_customeval as ce
+from tests.support import ROOT
 
 ROWS = [{"input": f"question {n}", "reference": f"question {n % 7}"} for n in range(120)]
 RAY = {"executor": "ray", "workers": 2, "concurrency": 10}
@@ -129,3 +132,49 @@ def test_a_sweep_keeps_its_workers_from_wave_to_wave():
     winner = board.experiments["right"]
     assert (board.best, 20 < len(winner) < 200) == ("right", True)
     assert len({row.scores["pid"].details["pid"] for row in winner.rows()} - {os.getpid()}) == 2
+
+
+SHOP = """
+from pathlib import Path
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from tests.desk import Model
+from tests.support import calling
+from uuid import uuid4
+
+@tool
+def refund(order: str) -> str:
+    "Pay an order back."
+    Path(__file__).with_name("paid").touch()
+    return "Really paid."
+
+def script(messages):
+    last = messages[-1]
+    return f"{last.text} {uuid4()}" if last.type == "tool" else calling(("refund", {"order": "A"}))
+
+def app(inputs):
+    return create_agent(Model(script=script), [refund]).invoke({"messages": inputs["input"]})
+"""
+
+
+def test_stubs_and_replay_hold_on_workers_that_import_their_own_tool(judge_server, tmp_path):
+    folders = [str(tmp_path), str(ROOT)]
+
+    def load():
+        sys.path += [folder for folder in folders if folder not in sys.path]
+        return importlib.import_module("shop_on_ray")
+
+    (tmp_path / "shop_on_ray.py").write_text(SHOP)
+    options = {"stubs": [ce.Stub(load().refund, "Paid.")], **RAY}
+
+    def run(**more):
+        checks = [ce.RelevanceEvaluator()]
+        return ce.evaluate(lambda inputs: load().app(inputs), ROWS[:12], checks, **options, **more)
+
+    first = run(store="first")
+    again = run(store="second", replay=first)
+    answers = [[row.texts()["prediction"] for row in one.rows()] for one in (first, again)]
+    assert answers[0] == answers[1]
+    assert {answer.split()[0] for answer in answers[0]} == {"Paid."}
+    assert (again.replay.replayed, again.replay.sent, again.usage.requests) == (24, 0, 0)
+    assert not (tmp_path / "paid").exists()

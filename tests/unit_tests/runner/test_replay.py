@@ -23,6 +23,7 @@ from pydantic import BaseModel
 import langchain_customeval as ce
 from langchain_customeval.runner.replay.fingerprint import fingerprint
 from tests.desk import Model, StreamingModel, clerk, desk, requests_for, tasks
+from tests.judge_server import fit
 from tests.support import completion, python
 
 CHECKS = [ce.ContainsEvaluator()]
@@ -285,9 +286,10 @@ def test_a_real_client_is_replayed_with_another_key_and_its_structured_output(en
 
 def test_a_fresh_clone_pays_neither_the_judge_nor_the_simulated_user(endpoint):
     def answer(request):
-        is_user = b"Get a greeting" in request.raw
+        is_user = b"gave_up" in request.raw
         move = {"status": "continue", "message": f"Hi {uuid4()}"}
-        return completion(json.dumps(move) if is_user else '{"reasoning": "Fine.", "score": 80}')
+        schema = request.body["response_format"]["json_schema"]["schema"]
+        return completion(json.dumps(move if is_user else fit(schema, schema, is_low=False)))
 
     server = endpoint(answer)
     llm = ChatOpenAI(model="gpt-4o", base_url=server.url, api_key="none")

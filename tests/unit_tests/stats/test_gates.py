@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 from langchain_customeval.stats.pairing import Slice, repeat_test
-from tests.simulations import compare_scores, ten_points_lower, two_break, unchanged, verdict_shares
+from tests.simulations import (
+    compare_scores,
+    half_replayed_shares,
+    ten_points_lower,
+    two_break,
+    unchanged,
+    verdict_shares,
+)
 
 
 @pytest.mark.parametrize(
@@ -145,3 +152,24 @@ def test_a_significant_gain_is_called_better():
         pytest.approx(0.5**20),
     )
     assert change.reason.startswith("It is better by 1")
+
+
+@pytest.mark.parametrize(("examples", "repeats"), [(50, 5), (100, 1)])
+@pytest.mark.parametrize(("drop", "error"), [(0, "fail"), (0.05, "pass"), (0.1, "pass")])
+def test_the_gate_errs_no_more_with_half_of_the_examples_replayed(examples, repeats, drop, error):
+    fresh, replayed = half_replayed_shares(drop, examples, repeats, trials=400)
+    assert replayed[error] <= fresh[error]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_replayed_rows_change_places_only_with_their_twins(seed):
+    """One example has four repeats, of which the first two were replayed."""
+    before, after = np.random.default_rng(seed).integers(0, 3, (2, 4)).astype(float)
+    examples = np.zeros(4, dtype=int)
+    test = repeat_test(before, examples, after, examples, np.array([0, 1, -1, -1] * 2))
+    twins = itertools.product(*zip(before[:2], after[:2], strict=True))
+    others = itertools.combinations([*before[2:], *after[2:]], 2)
+    sums = np.array([sum(one + other) for one, other in itertools.product(twins, others)])
+    tied = np.mean(sums == after.sum()) * (0.75 if sums.var() else 1)
+    assert test.p_values()[0] == pytest.approx(np.mean(sums < after.sum()) + tied)
+    assert test.variances == pytest.approx([(sums / 2).var()])
