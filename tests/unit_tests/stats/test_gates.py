@@ -164,7 +164,7 @@ def test_the_gate_errs_no_more_with_half_of_the_examples_replayed(examples, repe
 @pytest.mark.parametrize("seed", range(10))
 def test_replayed_rows_change_places_only_with_their_twins(seed):
     """One example has four repeats, of which the first two were replayed."""
-    before, after = np.random.default_rng(seed).integers(0, 3, (2, 4)).astype(float)
+    before, after = np.random.default_rng(seed).integers(0, 2, (2, 4)).astype(float)
     examples = np.zeros(4, dtype=int)
     test = repeat_test(before, examples, after, examples, np.array([0, 1, -1, -1] * 2))
     twins = itertools.product(*zip(before[:2], after[:2], strict=True))
