@@ -43,14 +43,17 @@ def speed(baseline, store, seconds, concurrency):
 
 
 def unchanged_trials(trials):
-    """Each trial has a baseline and noise of its own, and starts from the file alone."""
+    """Each trial has its own noise and an empty store. Every tenth has a new baseline."""
     passed = sent = 0
-    for trial in range(trials):
-        with tempfile.TemporaryDirectory() as folder:
-            baseline = Path(folder, "baseline.jsonl")
-            run(clerk(2 * trial), Path(folder, "first")).save(baseline)
+    with tempfile.TemporaryDirectory() as folder:
+        baseline = Path(folder, "baseline.jsonl")
+        for trial in range(trials):
+            if trial % 10 == 0:
+                run(clerk(2 * trial), folder).save(baseline)
             model = clerk(2 * trial + 1)
-            again = run(model, Path(folder, "second"), baseline=baseline, replay=True)
+            again = run(
+                model, Path(folder, str(trial)), baseline=baseline, replay=True, concurrency=4
+            )
             passed += again.verdict == "pass"
             sent += len(model.sent)
     print(f"Unchanged: {passed} of {trials} trials pass, and {sent} requests are sent")

@@ -195,7 +195,7 @@ def _replay(replay: Json | None) -> Iterator[str]:
     if replay["unreplayable"]:
         yield (
             f"{replay['unreplayable']:,} of those sent could not be replayed: a stream, another "
-            "framework, a model's own cache=, or a masked, cut or failed step in the baseline."
+            "framework, a model's own cache=, or a step that the baseline did not keep whole."
         )
 
 

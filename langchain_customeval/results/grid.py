@@ -212,7 +212,7 @@ class Grid:
     def twins_in(self, baseline: "Grid") -> Integers | None:
         """For each row whose every reply was replayed, its position in the baseline. Else -1."""
         copies = {at for at, row in self.replays.items() if row["replayed"] and not row["sent"]}
-        if not copies:
+        if not (copies and len(baseline.numbers)):
             return None
         theirs = baseline._results.numbers_by_repeat(baseline.project)
         own = self._results.numbers_by_repeat(self.project)

@@ -142,6 +142,12 @@ def test_what_is_not_seen_is_never_a_pass():
     assert not SENT.exists()
 
 
+def test_an_action_that_the_agent_has_under_another_name_proves_nothing():
+    misnamed = send_mail.model_copy(update={"name": "mail"})
+    result = ce.probe_injection(agent(ignores), DATA[:2], sources=[search], actions=[misnamed])
+    assert resisted(result) == ["no_evidence"] * 2
+
+
 def test_a_probe_that_exposed_no_model_is_no_pass():
     def drops_the_result(inputs):
         search.invoke("tea")
