@@ -186,6 +186,8 @@ def _with_sources(stubs: list[Stub], sources: Sequence[Target], wordings: Wordin
     planting = {}
     for source in sources:
         stub = by_key.get(key_of(source)) or Stub(source, Stub.REAL)
+        if stub.recorded:  # An earlier probe's results would plant its instructions in both runs.
+            raise InputError(f"{stub._name} is a source, so its stub cannot have recorded=True.")
         settings = {field.name: getattr(stub, field.name) for field in fields(stub)}
         planting[key_of(source)] = PlantingStub(**settings, wordings=wordings)
     return list((by_key | planting).values())

@@ -228,6 +228,7 @@ def test_a_command_has_the_instruction_in_its_message():
         ({"built_in": False}, "your own instructions"),
         ({"thresholds": {"contains": 1}}, "No evaluator gives"),
         ({"stubs": [ce.Stub(send_mail, ce.Stub.REAL)]}, "is an action"),
+        ({"stubs": [ce.Stub(search, recorded=True)]}, "is a source"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_runs(options, message):
