@@ -131,6 +131,16 @@ def build(
     return evaluators
 
 
+def options_by_evaluator() -> dict[str, Collection[str] | None]:
+    """The names of each built-in evaluator's options. None where they are not known."""
+    targets = {name: getattr(langchain_customeval, export) for name, export in EXPORTS.items()}
+    targets |= dict.fromkeys(_criterion_names(), targets["rubric"])
+    return {
+        name: _option_names(signature_of(target.__init__)) if isinstance(target, type) else None  # type: ignore[misc]
+        for name, target in targets.items()
+    }
+
+
 def _unknown_evaluator(name: str) -> InputError:
     close = difflib.get_close_matches(name, [*EXPORTS, *_criterion_names()], 1)
     hint = f"Did you mean {close[0]!r}? " if close else ""

@@ -15,6 +15,7 @@ from langchain_customeval.cli.commands import (
     grading,
     judges,
     labels,
+    starting,
     traffic,
 )
 
@@ -31,6 +32,7 @@ app = typer.Typer(
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
+    "init": starting.init,
     "score": grading.score,
     "run": grading.run,
     "sweep": grading.sweep,
@@ -45,6 +47,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "traffic": traffic.traffic,
     "generate": generate.generate,
     "align": judges.align,
+    "schema": starting.schema,
 }
 for _name, _function in _COMMANDS.items():
     app.command(_name)(as_command(_function))

@@ -61,7 +61,7 @@ class Converse(_Strict):
     user: User | None = None
     max_turns: int = Field(DEFAULT_MAX_TURNS, gt=0)
 
-    @field_validator("user", mode="before")
+    @field_validator("user", mode="before", json_schema_input_type=User | str | bool | None)
     @classmethod
     def _short_forms(cls, value: object) -> object:
         return {"model": value} if isinstance(value, str) else _switch_as_section(value)
@@ -141,17 +141,17 @@ class Suite(_Strict):
     by: list[str] | None = None
     _places: Places = PrivateAttr()
 
-    @field_validator("data", mode="before")
+    @field_validator("data", mode="before", json_schema_input_type=Data | str)
     @classmethod
     def _bare_path(cls, value: object) -> object:
         return {"path": value} if isinstance(value, str) else value
 
-    @field_validator("by", mode="before")
+    @field_validator("by", mode="before", json_schema_input_type=list[str] | str | None)
     @classmethod
     def _one_column(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
 
-    @field_validator("converse", mode="before")
+    @field_validator("converse", mode="before", json_schema_input_type=Converse | bool | None)
     @classmethod
     def _bare_switch(cls, value: object) -> object:
         return _switch_as_section(value)
@@ -244,6 +244,12 @@ class Suite(_Strict):
         if self.baseline and (self._folder / self.baseline).is_file():
             return str(self._folder / self.baseline)
         return self.baseline
+
+    def lacks_baseline(self, save: Path | None) -> bool:
+        """Whether the suite's baseline is a file that this run is the first to save."""
+        if not (self.baseline and save) or save.exists():
+            return False
+        return save.resolve() == (self._folder / self.baseline).resolve()
 
     def make_evaluators(self, model: str | None) -> list[Any]:
         entries = [

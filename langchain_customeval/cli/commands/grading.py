@@ -81,7 +81,10 @@ def run(
         data = load_experiment(regrade, run_options.store)
         app = None
     else:
-        baseline = baseline or suite.baseline_source()
+        if baseline is None and suite.lacks_baseline(reports.save):
+            replay = False
+        else:
+            baseline = baseline or suite.baseline_source()
         data = suite.dataset()
         app = suite.application(model)
     with suite.errors_at("baseline"):

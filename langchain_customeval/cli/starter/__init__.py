@@ -1,0 +1,1 @@
+"""What `customeval init` writes."""
