@@ -1,21 +1,21 @@
 """A whole experiment as one JSON Lines file, made to be committed.
 
 The first line describes it. Then come a line for each row, with what two runs of an unchanged
-application have in common. What differs between any two runs comes after: messages with their ids,
-judge calls, traces, and last the times. So a diff of two baselines starts with the changed rows.
+application have in common. Messages, judge calls and traces come after, and last their ids and
+times. So a diff of two baselines starts with the changed rows, and ends in a few lines to skip.
 """
 
 import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from langchain_customeval._support.codec import loads
+from langchain_customeval._support.codec import dumps, loads
 from langchain_customeval._support.files import write_json_lines
 from langchain_customeval._support.values import decode, encode
 from langchain_customeval.core.label import Label
@@ -26,6 +26,7 @@ from langchain_customeval.datasets.codec import SAVED_EXPERIMENT, decode_row, en
 from langchain_customeval.failures import Failure, InputError
 from langchain_customeval.messages.usage import Usage
 from langchain_customeval.store.label_migration import upgrade_labels
+from langchain_customeval.results.run_marks import take_marks, with_marks
 from langchain_customeval.store.migrations import renew_label_digests
 from langchain_customeval.store.projects import Project, RunPlan, State
 from langchain_customeval.store.store import Store
@@ -89,13 +90,27 @@ def _lines(store: Store, project: Project, state: State, labels: Iterable[Label]
         for name, values in times.items():
             values.append(getattr(row, name))
     yield from ({"label": asdict(label)} for label in labels)
+    marks = []
+    for line in _long_lines(store, project, numbers):
+        plain, own_marks = take_marks(line)
+        marks.append(dumps({"row": _row_of(line), **own_marks}))
+        yield plain
+    for start in range(0, len(marks), _PAGE):
+        yield {"marks": list(map(loads, marks[start : start + _PAGE]))}
+    yield {"times": times}
+
+
+def _long_lines(store: Store, project: Project, numbers: Sequence[int]) -> Iterator[Line]:
     for row in store.results.rows(project, numbers, traces=False):
         if details := _row_lines(row)[1]:
             yield {"details_of": row.number, **details}
     for row in store.results.rows(project, numbers):
         if row.recording and not row.recording.says_nothing:
             yield {"trace_of": row.number, **trace_to_json(row.recording)}
-    yield {"times": times}
+
+
+def _row_of(line: Line) -> Any:
+    return line.get("details_of", line.get("trace_of"))
 
 
 def _row_lines(row: Row) -> tuple[Line, Line]:
@@ -139,6 +154,7 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self.line = 1
+        self._marks: Iterator[Line] | None = None
 
     def _lines(self, kind: str) -> Iterator[Line]:
         """The lines that have the field `kind`. Each pass reads the file, which may be large."""
@@ -150,8 +166,19 @@ class _Reader:
                 if text.strip() and kind in (line := loads(b" " + text.encode())):
                     yield line
 
+    def _whole_lines(self, kind: str) -> Iterator[Line]:
+        """With their marks, which are in the order of the lines: the details, then the traces."""
+        for line in self._lines(kind):
+            if self._marks is None:  # Format 1 has them in place.
+                yield line
+                continue
+            marks = next(self._marks, {})
+            if marks.get("row") != line[kind]:
+                raise InputError(f"a line of row {line[kind]} is out of place. {_SAVE_AGAIN}")
+            yield with_marks(line, marks)
+
     def _rows(self) -> Iterator[Line]:
-        all_details = self._lines("details_of")
+        all_details = self._whole_lines("details_of")
         for line in self._lines("row"):
             details = next(all_details, {}) if line.get("has_details") else None
             if details is not None and details.get("details_of") != line["row"]:
@@ -162,6 +189,8 @@ class _Reader:
         head = next(self._lines(SAVED_EXPERIMENT))
         if head[SAVED_EXPERIMENT] > FORMAT:
             raise InputError("a later release wrote it. Upgrade langchain-customeval.")
+        if head[SAVED_EXPERIMENT] > 1:
+            self._marks = (marks for line in self._lines("marks") for marks in line["marks"])
         listed = [Metric.from_dict(line["metric"]) for line in self._lines("metric")]
         metrics = {metric.key: metric for metric in listed}
         times = [line["times"] for line in self._lines("times")]
@@ -182,7 +211,7 @@ class _Reader:
             store.results.save(project, page, metrics.__getitem__, Usage())
         if (count := len(store.results.heads(project)[0])) != head["rows"]:
             raise InputError(f"it is not whole: it has {count:,} of its {head['rows']:,} rows.")
-        for line in self._lines("trace_of"):
+        for line in self._whole_lines("trace_of"):
             store.results.put_trace(project, line["trace_of"], trace_from_json(line))
         if head[SAVED_EXPERIMENT] == 1:
             with store.database.transaction() as connection:
