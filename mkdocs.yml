@@ -59,6 +59,7 @@ plugins:
 
 nav:
   - index.md
+  - tutorial.md
   - Run:
       - running.md
       - replay.md

@@ -27,7 +27,6 @@ def workplace(judge_server, monkeypatch, tmp_path):
     shutil.copytree(ROOT / "examples", "examples")
     judge_server.configure(latency=0, reply='{"justification": "Close.", "match_level": 4}')
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
     with LocalClient(tmp_path / "hosted") as hosted:
         monkeypatch.setenv("LANGSMITH_ENDPOINT", hosted.api_url)
         monkeypatch.setenv("LANGSMITH_API_KEY", hosted.api_key)
@@ -47,7 +46,15 @@ def run_commands(script):
             assert link.startswith("http://127.0.0.1:")
         elif not line.startswith(COVERED_ELSEWHERE):
             done = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
-            assert done.returncode == 0, f"{line}\n{done.stdout}\n{done.stderr}"
+            status = int(line.partition("# exits with ")[2] or 0)
+            assert done.returncode == status, f"{line}\n{done.stdout}\n{done.stderr}"
+
+
+def apply_change(block):
+    name, old, new = block.splitlines()
+    path = Path(name.removeprefix("--- "))
+    assert old[1:] in path.read_text()
+    path.write_text(path.read_text().replace(old[1:], new[1:]))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,9 +67,10 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(workplace, page):
             exec(compile(block, page.name, "exec"), names)
         elif language == "bash":
             run_commands(block)
-        elif language == "yaml":
-            [job] = yaml.safe_load(block)["jobs"].values()
-            run_commands("\n".join(step["run"] for step in job["steps"] if "run" in step))
+        elif language == "diff":
+            apply_change(block)
+        elif language == "yaml":  # what `init` wrote, in fewer lines
+            assert yaml.safe_load(block) == yaml.safe_load(Path(block.split()[1]).read_text())
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / target if target else page
         assert linked.exists()

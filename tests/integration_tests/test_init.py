@@ -1,6 +1,7 @@
 """`customeval init`, and the suite that it writes."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -80,7 +81,12 @@ def test_what_it_writes_passes_is_never_replaced_and_saves_again_with_a_short_di
     schema = json.loads(Path("evals/suite.schema.json").read_text())
     jsonschema.validate(yaml.safe_load(Path("evals/suite.yaml").read_text()), schema)
     [job] = yaml.safe_load(Path(".github/workflows/evals.yml").read_text())["jobs"].values()
-    assert any(step.get("run", "").startswith(next_command.strip()) for step in job["steps"])
+    _, gate = (step["run"] for step in job["steps"] if "run" in step)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "GITHUB_STEP_SUMMARY": "summary.md"}
+    subprocess.run(gate, shell=True, env=environment, check=True)
+    assert "pass" in Path("summary.md").read_text()
+    assert Path("out/comparison.html").exists()
 
 
 def test_the_tools_of_ones_own_agent_become_checks_and_stubs():
