@@ -3,6 +3,7 @@
 python -m benchmarks.viewer
 """
 
+import json
 import os
 import statistics
 import subprocess
@@ -45,6 +46,14 @@ def long_agent_run():
     return ce.evaluate(agent.with_config(recursion_limit=5000), data, checks)
 
 
+def with_a_column(path):
+    with open(path) as file:
+        return [
+            json.loads(line) | {"language": ("en", "de", "he")[n % 3]}
+            for n, line in enumerate(file)
+        ]
+
+
 def first_and_again(page):
     """On a new server, so that no other page has helped."""
     command = [Path(sys.executable).with_name("customeval"), "view"]
@@ -60,6 +69,7 @@ def main():
     evaluators = [*heuristics(), ce.TokenF1Evaluator()]
     old = ce.evaluate(None, path, evaluators)
     new = ce.evaluate(lambda inputs: inputs["input"], path, evaluators)
+    tagged = ce.evaluate(None, with_a_column(path), evaluators)
     agent = long_agent_run()
     steps = len(next(agent.rows()).trace.steps)
     pages = {
@@ -68,11 +78,15 @@ def main():
         "sorted and filtered": f"e/{old.id}?key=blocklist&max=0&sort=exact_match&page=200",
         "search": f"e/{old.id}?q=Wooden+Bridge",
         "one row": f"e/{old.id}/rows/99000",
+        "a row beside the list": f"e/{old.id}?page=1981&row=99000",
+        "split by a column": f"e/{tagged.id}?split=language",
+        "filtered by a column": f"e/{tagged.id}?m.language=de",
         "compare": f"compare?baseline={old.id}&candidate={new.id}",
         "leaderboard": f"leaderboard?e={old.id}&e={new.id}",
         "failure groups": f"e/{old.id}/traffic",
         "label": f"e/{old.id}/label",
         f"a row of {steps:,} steps": f"e/{agent.id}/rows/0",
+        "that row beside the list": f"e/{agent.id}?row=0",
     }
     for name, page in pages.items():
         trials = [first_and_again(page) for _ in range(TRIALS)]

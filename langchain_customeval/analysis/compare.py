@@ -8,21 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from langchain_customeval.analysis.setups import compare_setups
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.reports import comparison_tables, pages
-from langchain_customeval.reports.changed import ChangedExample, Repeats
+from langchain_customeval.reports.changed import LISTS, ChangedExample, Repeats
 from langchain_customeval.results import export
 from langchain_customeval.results.changes import Changes, check_margin, find_changes
 from langchain_customeval.results.experiment import Experiment, Selection
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.load import Source, as_experiment
-from langchain_customeval.results.overview import shown_metrics
+from langchain_customeval.results.overview import lines_of, shown_metrics
 from langchain_customeval.results.slices import By
 from langchain_customeval.results.thresholds import metric_key
+from langchain_customeval.stats.columns import UNSCORED
 from langchain_customeval.stats.gates import Change
 from langchain_customeval.stats.intervals import Integers
-from langchain_customeval.stats.pairing import Pairing
+from langchain_customeval.stats.pairing import Pairing, Side
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN, Verdict
 from langchain_customeval.store.database import DEFAULT_FOLDER, Folder
 
@@ -66,12 +68,41 @@ class Comparison:
     def changed_examples(self, key: str, examples: list[int]) -> Iterator[ChangedExample]:
         """Some of the examples in a `Change`'s `worse` and `better`, with all their repeats."""
         old, new = self._grids
-        worse = set(self.metrics[key].worse)
+        better = set(self.metrics[key].better if key in self.metrics else ())
         key = metric_key(key, new.metrics)  # A precision is that of some metric's rows.
         before = _repeats(self.baseline, old, key, self._pairing.baseline, examples)
         after = _repeats(self.candidate, new, key, self._pairing.candidate, examples)
         for example, was, now in zip(examples, before, after, strict=True):
-            yield ChangedExample(was, now, is_worse=example in worse)
+            assert now is not None
+            yield ChangedExample(was, now, is_better=example in better)
+
+    def _lists(self, key: str) -> dict[str, list[int]]:
+        """For a metric of the candidate, the examples in each of the `LISTS` that has any.
+
+        An example is only in the first one that it belongs in.
+        """
+        old, new = self._grids
+        change = self.metrics.get(key) or Change(key, None, "")
+        count = len(self._pairing.expected)
+        after = Side(new.column(key), self._pairing.candidate, count)
+        lacks_score = after.count(after.column.status >= UNSCORED) > 0
+        found = {"breach": change.newly_breached, "worse": change.worse, "better": change.better}
+        if key in old.metrics:
+            before = Side(old.column(key), self._pairing.baseline, count)
+            lacks_score |= (before.count(before.column.status == UNSCORED) > 0) & after.has_example
+            was, now = before.labels(), after.labels()
+            found["relabelled"] = [one for one in now if was.get(one, now[one]) != now[one]]
+        else:
+            found["breach"] = np.flatnonzero(after.count(after.column.breached)).tolist()
+        found["unscored"] = np.flatnonzero(lacks_score).tolist()
+        lists = {}
+        is_listed = np.zeros(count, dtype=bool)
+        for kind in LISTS:
+            examples = np.array(found.get(kind, []), dtype=int)
+            if own := examples[~is_listed[examples]].tolist():
+                lists[kind] = own
+            is_listed[examples] = True
+        return lists
 
     def regressions(self, key: str, count: int | None = None) -> list[tuple[Row, Row]]:
         """The (baseline, candidate) rows that got worse, the largest drop first.
@@ -79,7 +110,7 @@ class Comparison:
         Of an example's repeats, they are the baseline's best and the candidate's worst.
         """
         changed = self.changed_examples(key, self.metrics[key].worse[:count])
-        return [example.contrast for example in changed]
+        return [(example.old, example.new) for example in changed if example.old]
 
     def to_dict(self, regressions: int | None = 5) -> dict[str, Any]:
         """The comparison as JSON, with up to `regressions` examples of each metric."""
@@ -111,14 +142,18 @@ class Comparison:
         )
 
     def to_html(self, max_rows: int = _REPORT_ROWS) -> str:
-        """One self-contained page, with up to `max_rows` changed examples of each metric."""
-        changed = {
-            key: self.changed_examples(key, (change.worse + change.better)[:max_rows])
-            for key, change in self.metrics.items()
-            if (change.worse or change.better) and key in self._grids[1].metrics
-        }
+        """One self-contained page, with up to `max_rows` examples in each of a metric's lists."""
         metrics = shown_metrics(self.baseline), shown_metrics(self.candidate)
-        return pages.comparison_report(self.to_dict(regressions=0), metrics, changed)
+        lists = [
+            pages.ExampleList(
+                metric, kind, len(examples), self.changed_examples(metric.key, examples[:max_rows])
+            )
+            for metric in metrics[1]
+            for kind, examples in self._lists(metric.key).items()
+        ]
+        setups = compare_setups(self.baseline, self.candidate)
+        result = self.to_dict(regressions=0)
+        return pages.comparison_report(result, setups, metrics, lists, lines_of(self.candidate))
 
     def __str__(self) -> str:
         return "\n\n".join(table.text() for table in comparison_tables.comparison(self.to_dict()))
@@ -141,8 +176,11 @@ def _worse_by_kind(change: Change) -> dict[str, list[int]]:
 
 def _repeats(
     experiment: Experiment, grid: Grid, key: str, row_examples: Integers, examples: list[int]
-) -> Iterator[Repeats]:
+) -> Iterator[Repeats | None]:
     """The rows of each example. `row_examples` has the example of each row in the grid."""
+    if key not in grid.metrics:
+        yield from [None] * len(examples)
+        return
     column = grid.column(key)
     values = column.counted_values
     counted = column.counted
@@ -151,13 +189,16 @@ def _repeats(
     wanted = np.flatnonzero(np.isin(row_examples, examples))
     for example in examples:
         positions = wanted[row_examples[wanted] == example]
+        if not len(positions):
+            yield None
+            continue
         known = values[positions][counted[positions]]
         mean = None
         if len(known):
             mean = geometric_mean(known) if column.geometric else float(known.mean())
         rows = list(experiment.rows(grid.numbers[positions].tolist()))
-        best = rows[int(np.nanargmax(quality[positions]))]
-        worst = rows[int(np.nanargmin(quality[positions]))]
+        best = rows[int(np.argmax(np.nan_to_num(quality[positions], nan=-np.inf)))]
+        worst = rows[int(np.argmin(np.nan_to_num(quality[positions], nan=np.inf)))]
         yield Repeats(rows, mean, best, worst)
 
 
@@ -166,8 +207,9 @@ def _regression(example: ChangedExample, metric: Metric) -> dict[str, Any]:
         about = {"mean": repeats.mean, "repeats": len(repeats.rows)}
         return export.summary_row(row, metric) | about
 
-    old, new = example.contrast
-    return side(new, example.after) | {"baseline": side(old, example.before)}
+    assert example.old is not None
+    assert example.before is not None
+    return side(example.new, example.after) | {"baseline": side(example.old, example.before)}
 
 
 def compare(

@@ -19,7 +19,7 @@ from langchain_customeval.messages.usage import Usage
 from langchain_customeval.reports import pages, traffic_tables
 from langchain_customeval.reports.formats import one_line
 from langchain_customeval.results.comparability import evaluator_changes
-from langchain_customeval.results.experiment import Selection
+from langchain_customeval.results.experiment import TRAFFIC, Experiment, Selection
 from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.stats.columns import CRASHED, UNSCORED, Mask
 from langchain_customeval.stats.gates import SIGNIFICANT
@@ -207,7 +207,7 @@ def _as_selection(given: Source | Selection, store: Folder) -> Selection:
 
 def known_failure_groups(rows: Selection, key: str) -> FailureGroups:
     """The groups that need no request: by error, and by what `failure_groups` last named."""
-    named = rows.experiment.store.failure_causes.get(rows.grid.project, key)
+    named = _named_causes(rows, key)
     [causes] = _by_error([rows], key, _MAX_GROUPS)
     notes = []
     try:
@@ -218,6 +218,28 @@ def known_failure_groups(rows: Selection, key: str) -> FailureGroups:
     causes |= {number: ("cause", named.by_row.get(number, NOT_NAMED)) for number in low}
     groups = _groups([rows], [causes], key, named.descriptions)
     return FailureGroups(key, groups, len(rows), len(causes), None, Usage(), notes)
+
+
+def _named_causes(rows: Selection, key: str) -> NamedCauses:
+    """Its own or, for live traffic, those of the same calls in the latest copy that has some."""
+    store = rows.experiment.store
+    grid = rows.grid
+    own = store.failure_causes.get(grid.project, key)
+    if own.by_row or TRAFFIC not in grid.project.metadata:
+        return own
+    for project in store.projects.experiments():
+        if project.metadata.get(TRAFFIC) != grid.project.metadata[TRAFFIC]:
+            continue
+        if not (named := store.failure_causes.get(project, key)).by_row:
+            continue
+        other = Experiment(store, project.id)._grid
+        if not evaluator_changes(other.metric(key), grid.metric(key)):
+            calls = dict(zip(other.numbers.tolist(), other.examples, strict=True))
+            by_call = {calls[number]: cause for number, cause in named.by_row.items()}
+            here = zip(grid.numbers.tolist(), grid.examples, strict=True)
+            by_row = {number: by_call[call] for number, call in here if call in by_call}
+            return named.model_copy(update={"by_row": by_row})
+    return own
 
 
 def _scored_low(side: Selection, key: str, threshold: float | None) -> Selection:

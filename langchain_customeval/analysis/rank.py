@@ -17,7 +17,7 @@ from langchain_customeval.reports import boards, pages
 from langchain_customeval.reports.formats import counted
 from langchain_customeval.results.changes import check_margin
 from langchain_customeval.results.comparability import evaluator_changes, rewritten_examples
-from langchain_customeval.results.experiment import Experiment
+from langchain_customeval.results.experiment import Experiment, Selection
 from langchain_customeval.results.grid import Grid, numbered
 from langchain_customeval.results.load import Source, as_experiment
 from langchain_customeval.results.slices import paired_slices
@@ -93,7 +93,7 @@ class Board:
     Attributes:
         key: The metric.
         best: The leader's name. None while a variant is unfinished, with too few scores, or where
-            the leader breaches a rule more often than another variant.
+            the leader was dropped on another metric, or breaches a rule more often than a rival.
         variants: Each `Variant` by its name.
         notes: Why there is no best, and what else to know before choosing, such as breaches.
 
@@ -209,8 +209,13 @@ def rank(
         'old'
     """
     check_margin(margin)
-    named = _named(experiments, store)
-    grids = {name: experiment._grid for name, experiment in named.items()}
+    named = named_variants(experiments, store)
+    return rank_rows({name: Selection(one) for name, one in named.items()}, key, margin)
+
+
+def rank_rows(named: Mapping[str, Selection], key: str | None, margin: float) -> Board:
+    """`rank`, on some of each experiment's rows."""
+    grids = {name: rows.grid.only(rows.positions) for name, rows in named.items()}
     key = key_to_rank_by(list(next(iter(grids.values())).metrics.values()), key)
     _check_comparable(grids, key)
     ranking = _Ranking(grids, key, margin)
@@ -222,21 +227,20 @@ def rank(
     return Board(key, None if doubts else ranking.leader, variants, doubts + ranking.notes())
 
 
-def _variant(
-    name: str, experiment: Experiment, ranking: "_Ranking", p_value: float | None
-) -> Variant:
+def _variant(name: str, ranked: Selection, ranking: "_Ranking", p_value: float | None) -> Variant:
+    experiment = ranked.experiment
     rows = len(experiment)
     usage = experiment.app_usage
     is_tied = p_value is None or p_value >= SIGNIFICANT
     return Variant(
         name=name,
         experiment=experiment,
-        summary=experiment.summary(),
-        rows=rows,
+        summary=experiment.summary() if len(ranked) == rows else ranked.summary(),
+        rows=len(ranked),
         is_partial=rows < experiment.owed,
         cost=usage.cost / rows if usage.requests and usage.cost is not None else None,
         latency=experiment.latency,
-        breaches=_breaches(experiment._grid),
+        breaches=_breaches(ranked.grid.only(ranked.positions)),
         p_value=p_value,
         is_dropped=ranking.was_dropped(name),
         is_tied=is_tied,
@@ -263,7 +267,9 @@ def key_to_rank_by(metrics: Sequence[Metric], key: str | None) -> str:
     return ranked[0] if key is None else key
 
 
-def _named(given: Iterable[Source] | Mapping[str, Source], store: Folder) -> dict[str, Experiment]:
+def named_variants(
+    given: Iterable[Source] | Mapping[str, Source], store: Folder
+) -> dict[str, Experiment]:
     """Those of one sweep go by their variants' names, and others by their own."""
     if isinstance(given, Mapping):
         named = {str(name): as_experiment(source, store) for name, source in given.items()}
@@ -419,6 +425,15 @@ class _Ranking:
         summary = self._grids[self.leader].column(self._key).summary()
         if not summary.scored or summary.unscored - summary.crashed > summary.scored:
             return [f"There is no best, as too few rows have a score for {self._key}."]
+        leader = self._grids[self.leader]
+        sampling = leader.project.sampling
+        if sampling and any(grid.project.id == sampling.behind for grid in self._grids.values()):
+            rows = len(leader.numbers) + leader.not_needed
+            return [
+                f"There is no best: {self.leader} leads on {self._key}, but was dropped on "
+                f"{sampling.key} after {len(leader.numbers):,} of {rows:,} rows. Resume the sweep "
+                f"with {argument('stop_early', False)}."
+            ]
         return self._breaches_beyond_rivals()
 
     def _breaches_beyond_rivals(self) -> list[str]:

@@ -22,6 +22,7 @@ RECORD_FIELDS = (
     "context",
     "metadata",
     "error",
+    "traceback",
     "data_prediction",
     "simulator_usage",
     "failure",
@@ -68,6 +69,7 @@ class Row:
         all_labels: Each person's `Label` for each key.
         replay: The fields of a `ReplaySummary`, where the run had `replay=`.
         replies: Those of its judges and its simulated user, by cache key, for a later `replay=`.
+        traceback: Where the `error` was raised, if `evaluate` ran the application.
 
     Example:
         >>> from langchain_customeval import ExactMatchEvaluator, evaluate
@@ -103,6 +105,7 @@ class Row:
     all_labels: Sequence[Label] = ()
     replay: dict[str, Any] | None = None
     replies: dict[str, dict[str, Any]] | None = field(default=None, repr=False, compare=False)
+    traceback: str | None = None
 
     def record(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
         """The `RECORD_FIELDS` that are not None, each as `encode` gives it."""

@@ -74,6 +74,8 @@ class JudgeCall:
 
 FAILED_STEPS = "failed_steps"
 """The detail with the places in `Trace.steps` of the steps that went wrong. Pages mark them."""
+FAILED_TURNS = "failed_turns"
+"""The detail with the turns of a conversation that went wrong, from 1. Pages mark them."""
 QUERY_RESULTS = "query_results"
 """The detail with the `title`, `columns`, first `rows` and `row_count` of each table to draw."""
 LISTINGS = ("query", "failed_test", "printed")

@@ -1,6 +1,6 @@
 """The inputs of a traced call, in a form that the application can be given again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -8,22 +8,32 @@ from langchain_core.messages import BaseMessage
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.reader import read_messages
 from langchain_customeval.messages.text import as_document
+from langchain_customeval.traces.trace import Trace
 
 
-def inputs_to_replay(inputs: Any, outputs: Any) -> Any:
-    """With LangChain's objects in place of their JSON, and the turns that a checkpointer held."""
+def inputs_to_replay(inputs: Any, outputs: Any, trace: Trace | None = None) -> Any:
+    """With LangChain's objects in place of their JSON, and the turns that a checkpointer held.
+
+    Args:
+        trace: The call's steps, which show those turns where it crashed and has no outputs.
+    """
     inputs = _deserialised(inputs)
-    if not (isinstance(inputs, dict) and isinstance(outputs, Mapping)):
+    if not (isinstance(inputs, dict) and (given := _messages(inputs.get("messages")))):
         return inputs
-    given, returned = _messages(inputs.get("messages")), _messages(outputs.get("messages"))
-    user_turns = [index for index, message in enumerate(returned) if message.type == "human"]
-    if not given or not user_turns:
-        return inputs
-    # The call's own message comes back later in the list if earlier turns were put before it.
-    last = user_turns[-1]
-    if last >= len(given) and returned[last].text == given[-1].text:
-        return {**inputs, "messages": returned[: last + 1]}
+    for seen in _conversations(outputs, trace):
+        last = max((index for index, one in enumerate(seen) if one.type == "human"), default=0)
+        # The call's own message comes later in the list if earlier turns were put before it.
+        if last >= len(given) and seen[last].text == given[-1].text:
+            return {**inputs, "messages": seen[: last + 1]}
     return inputs
+
+
+def _conversations(outputs: Any, trace: Trace | None) -> Iterator[list[BaseMessage]]:
+    """The messages in each state that the graph returned, or gave to one of its nodes."""
+    nodes = trace.of_kind("chain") if trace else []
+    for state in (outputs, *(node.inputs for node in nodes)):
+        if isinstance(state, Mapping):
+            yield _messages(state.get("messages"))
 
 
 def _messages(value: Any) -> list[BaseMessage]:

@@ -1,7 +1,10 @@
-"""The thinking that open models write between tags, in the text of their reply."""
+"""A model's thinking: between tags in the text of its reply, or in fields of its own."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel
 
 _USUAL_TAG = re.compile(r"<(?P<close>/?)think(?:ing)?>")
 # Also "[/THINK]" and "◁think▷".
@@ -10,6 +13,39 @@ _ANY_TAG = re.compile(
     re.IGNORECASE,
 )
 _QUOTE_CONTEXT_CHARS = 500
+_THOUGHT_FIELDS = ("reasoning", "reasoning_content", "thinking", "summary", "reasoningContent")
+# The fields that lead from a response, in any provider's or tracer's form, to its message's parts.
+_HOLDERS = (
+    *("generations", "choices", "candidates", "output", "message", "kwargs"),
+    *("additional_kwargs", "content", "parts"),
+)
+
+
+def thinking_in(reply: Any) -> str:
+    """What the reader of messages leaves out of a reply as thinking, for people to read.
+
+    >>> thinking_in({"content": [{"type": "thinking", "thinking": "Two and two."}]})
+    'Two and two.'
+    """
+    return "\n\n".join(dict.fromkeys(filter(None, _thoughts(reply, is_thought=False))))
+
+
+def _thoughts(value: Any, *, is_thought: bool) -> Iterator[str]:
+    if isinstance(value, BaseModel):
+        value = vars(value) | (value.model_extra or {})
+    if isinstance(value, str):
+        thought = value if is_thought else value.removesuffix(without_thinking(value))
+        yield _USUAL_TAG.sub("", thought).strip()
+    elif isinstance(value, list):
+        for item in value:
+            yield from _thoughts(item, is_thought=is_thought)
+    elif isinstance(value, dict):
+        is_thought = is_thought or value.get("thought") is True or value.get("type") == "reasoning"
+        for name, item in value.items():
+            if name in _THOUGHT_FIELDS:
+                yield from _thoughts(item, is_thought=True)
+            elif name in _HOLDERS or name in ("text", "reasoningText"):
+                yield from _thoughts(item, is_thought=is_thought)
 
 
 def without_thinking(text: str) -> str:

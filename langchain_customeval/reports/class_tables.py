@@ -63,4 +63,6 @@ def _confusion(matrix: Json) -> Table:
         [one_line(true, _LABEL_CHARS), f"{count:,}", one_line(given, _LABEL_CHARS)]
         for (true, given), count in mistakes.most_common(2 * _MOST_COLUMNS)
     ]
-    return Table("The commonest confusions", ["reference", "rows", "prediction"], rows, figures=1)
+    more = len(mistakes) - len(rows)
+    notes = [f"Another {more:,} are not shown."] if more else []
+    return Table("The commonest confusions", ["reference", "rows", "prediction"], rows, notes, 1)

@@ -45,12 +45,12 @@ def crashes(result: Json) -> list[str]:
     ]
 
 
-def changes(result: Json, *, with_warnings: bool = True) -> Table:
-    """Without warnings, it leaves out the crashes and the flaws, which a page shows above it."""
-    if with_warnings:
+def changes(result: Json, *, in_full: bool = True) -> Table:
+    """Unless in full, it leaves out the crashes, flaws and reasons, which a page shows apart."""
+    if in_full:
         notes = crashes(result) + reasons(result)
     else:
-        notes = [note for note in reasons(result) if note not in result["flaws"]]
+        notes = [note for note in result["notes"] if note not in result["flaws"]]
     rows = [
         [*change_cells(metric), f"{metric['worse']:,}/{metric['better']:,}", verdict_cell(metric)]
         for metric in result["metrics"]
@@ -61,7 +61,42 @@ def changes(result: Json, *, with_warnings: bool = True) -> Table:
         rows,
         notes,
         figures=6,
+        tones=change_tones(result),
     )
+
+
+def tone(change: float | None, higher_is_better: bool | None) -> str:
+    """The colour of a change on a page: "better", "worse" or none."""
+    if not change or higher_is_better is None:
+        return ""
+    return "better" if (change > 0) == higher_is_better else "worse"
+
+
+def change_tones(result: Json) -> dict[tuple[int, int], str]:
+    """For a table whose rows start with `change_cells`."""
+    return {
+        (row, 3): tone(metric["change"], metric["higher_is_better"])
+        for row, metric in enumerate(result["metrics"])
+    }
+
+
+def in_plain_words(result: Json) -> str:
+    """The verdict, for a reader who knows no statistics."""
+    metrics = result["metrics"]
+    failed, undecided = (
+        ", ".join(metric["key"] for metric in metrics if metric["verdict"] == verdict)
+        for verdict in ("fail", "inconclusive")
+    )
+    old, new = result["baseline"], result["candidate"]
+    if result["verdict"] == "fail":
+        said = f"{new} is worse than {old} on {failed}."
+    elif result["verdict"] == "pass":
+        said = f"{new} is no worse than {old}, beyond the margin and chance."
+    else:
+        said = f"These results cannot tell whether {new} is as good as {old}"
+        said += f" on {undecided}." if undecided else "."
+    improved = ", ".join(metric["key"] for metric in metrics if metric["improved"])
+    return f"{said} It is better on {improved}." if improved else said
 
 
 def score_change(regression: Json) -> str:
@@ -94,7 +129,8 @@ def slices(result: Json) -> list[Table]:
     ]
     headers = ["slice", "examples", "before", "after", "p", "verdict"]
     notes = [f"Another {len(dropped) - count:,} may be chance."] if len(dropped) > count else []
-    return [Table("Slices that got worse", headers, rows, notes, figures=4)] if rows else []
+    tones = {(row, 3): "worse" for row in range(len(rows))}
+    return [Table("Slices that got worse", headers, rows, notes, 4, tones)] if rows else []
 
 
 def comparison(result: Json) -> list[Table]:

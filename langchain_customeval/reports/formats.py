@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
+from langchain_customeval.messages.text import display_text
 from langchain_customeval.text.normalize import well_formed
 
 NOTHING = "-"
@@ -56,6 +58,28 @@ def money(dollars: float | None) -> str:
 def moment(timestamp: str) -> str:
     """An ISO time, to the minute."""
     return timestamp[:16].replace("T", " ")
+
+
+def clock(seconds_since_epoch: float | None) -> str:
+    """In UTC, to the second."""
+    if seconds_since_epoch is None:
+        return NOTHING
+    return f"{datetime.fromtimestamp(seconds_since_epoch, UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def flat_metadata(metadata: Mapping[str, Any]) -> dict[str, str]:
+    """An experiment's metadata as texts, without the blank ones.
+
+    >>> flat_metadata({"git": {"branch": "main", "tag": None}})
+    {'git.branch': 'main'}
+    """
+    flat: dict[str, str] = {}
+    for name, value in metadata.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{name}.{inner}": text for inner, text in flat_metadata(value).items()}
+        elif text := display_text(value):
+            flat[name] = text
+    return flat
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,7 @@
 """How a page draws a text: its direction, and the parts to highlight."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import regex
 from rapidfuzz.distance import Indel
@@ -12,6 +12,12 @@ _MOST_WORDS = 20_000  # a difference takes time in the product of the lengths
 _RIGHT_TO_LEFT_WORD = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}][\w\p{M}]*")
 _LEFT_TO_RIGHT_WORD = regex.compile(r"\p{Bidi_Class=L}[\w\p{M}]*")
 _SAMPLE = 2000
+_CODE = re.compile(r"```.*?(?:```|\Z)\n?|`[^`\n]+`", re.DOTALL)
+# Also each whole line without a right-to-left letter, as code often comes without a fence.
+_LEFT_TO_RIGHT_RUN = regex.compile(
+    rf"{_CODE.pattern}|^(?:[^\p{{Bidi_Class=R}}\p{{Bidi_Class=AL}}\n`]++(?:\n|\Z))++",
+    regex.DOTALL | regex.MULTILINE,
+)
 
 
 def direction(text: object) -> str:
@@ -21,9 +27,39 @@ def direction(text: object) -> str:
     ('rtl', 'ltr', 'auto')
     """
     sample = str(text)[:_SAMPLE]
-    if sample.isascii() or not (count := len(_RIGHT_TO_LEFT_WORD.findall(sample))):
+    if sample.isascii() or not _RIGHT_TO_LEFT_WORD.search(sample):
         return "auto"
-    return "rtl" if count >= len(_LEFT_TO_RIGHT_WORD.findall(sample)) else "ltr"
+    prose = _CODE.sub(" ", sample)
+    count = len(_RIGHT_TO_LEFT_WORD.findall(prose))
+    return "rtl" if count and count >= len(_LEFT_TO_RIGHT_WORD.findall(prose)) else "ltr"
+
+
+def runs(parts: Parts) -> Iterator[tuple[Parts, str]]:
+    """A right-to-left text, cut at its code, whose brackets would otherwise be mirrored.
+
+    Each run comes with "block" or "inline" for code, and "" for the rest.
+
+    >>> [kind for _, kind in runs([("שלום `f(x)` שלום", False)])]
+    ['', 'inline', '']
+    """
+    text = "".join(piece for piece, _ in parts)
+    position = 0
+    for code in _LEFT_TO_RIGHT_RUN.finditer(text) if direction(text) == "rtl" else ():
+        is_block = "\n" in code[0] or not code[0].startswith("`")
+        yield _between(parts, position, code.start()), ""
+        yield _between(parts, *code.span()), "block" if is_block else "inline"
+        position = code.end()
+    yield _between(parts, position, len(text)) if position else parts, ""
+
+
+def _between(parts: Parts, start: int, end: int) -> Parts:
+    found = []
+    for piece, is_marked in parts:
+        if kept := piece[max(start, 0) : max(end, 0)]:
+            found.append((kept, is_marked))
+        start -= len(piece)
+        end -= len(piece)
+    return found
 
 
 def highlight(text: str, passages: Iterable[str]) -> Parts:

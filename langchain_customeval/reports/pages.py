@@ -1,18 +1,20 @@
 """HTML pages. The viewer, the reports and notebooks share these templates."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from typing import TYPE_CHECKING, Any
 
+from langchain_customeval.core.metadata import value_texts
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports import comparison_tables, formats, marks, tables
-from langchain_customeval.reports.changed import ChangedExample
+from langchain_customeval.reports.changed import LISTS, UNDIRECTED_LISTS, ChangedExample, Setups
 from langchain_customeval.reports.counts import WAITING_KINDS, counts_of
-from langchain_customeval.reports.rows import RowView, list_texts
+from langchain_customeval.reports.lines import Lines
+from langchain_customeval.reports.rows import RowView
 from langchain_customeval.reports.table import Table
 from langchain_customeval.reports.tables import Json
 from langchain_customeval.text.normalize import well_formed
@@ -32,6 +34,16 @@ class Section:
     title: str
     key: str | None
     numbers: list[int]
+
+
+@dataclass(frozen=True)
+class ExampleList:
+    """One of a comparison's `LISTS` for a metric: how long it is, and its first examples."""
+
+    metric: Metric
+    kind: str
+    count: int
+    examples: Iterable[ChangedExample]
 
 
 @cache
@@ -54,6 +66,15 @@ def _quality(score: float, metric: Metric) -> str:
     return "good" if (score > middle) == metric.higher_is_better else "bad"
 
 
+def _fails(metric: Metric, row: Row) -> bool:
+    score = row.score(metric.key).score
+    return score is not None and _quality(score, metric) == "bad"
+
+
+def _list_titles(metric: Metric) -> dict[str, str]:
+    return UNDIRECTED_LISTS if metric.higher_is_better is None else LISTS
+
+
 @cache
 def _environment() -> "jinja2.Environment":
     import jinja2  # the command line needs none
@@ -74,10 +95,17 @@ def _environment() -> "jinja2.Environment":
         asset=asset,
         quality=_quality,
         counts_of=counts_of,
-        list_texts=list_texts,
+        list_titles=_list_titles,
+        value_texts=value_texts,
         waiting_kinds=WAITING_KINDS,
     )
-    environment.filters.update(shown=display_text, line=formats.one_line, direction=marks.direction)
+    environment.filters.update(
+        shown=display_text,
+        line=formats.one_line,
+        direction=marks.direction,
+        line_of=lambda row, lines, metric: lines.of(row, metric),
+    )
+    environment.tests.update(fails=_fails)
     return environment
 
 
@@ -110,22 +138,27 @@ def report(
     overview: Json,
     histograms: Json,
     metrics: Sequence[Metric],
-    slices: Sequence[Json],
+    slices: Sequence[Table],
     sections: Sequence[Section],
-    rows: Iterable[Row],
+    *,
+    lines: Lines,
+    in_full: Iterable[Row],
+    first_rows: Callable[[Section], Iterable[Row]],
 ) -> str:
-    """An experiment with as many of the rows as fit, which come in order of importance."""
+    """An experiment, with as many rows as fit of `in_full`, which come in order of importance.
+
+    Args:
+        first_rows: Gives the rows that a section lists, whether or not they show in full.
+    """
     is_running = overview["state"] == "running"
-    included: dict[int, Row] = {}
+    included = set()
 
     def render_row(row: Row) -> str:
+        included.add(row.number)
         view = RowView(row, metrics, anchor=f"row-{row.number}-")
-        html = render("report_row", view=view, metrics=metrics, is_running=is_running)
-        row.recording = None  # The lists do not need it, and 1,000 traces could fill the memory.
-        included[row.number] = row
-        return html
+        return render("report_row", view=view, lines=lines, metrics=metrics, is_running=is_running)
 
-    rendered = list(_within(REPORT_CHARACTERS, map(render_row, rows)))
+    rendered = list(_within(REPORT_CHARACTERS, map(render_row, in_full)))
     return render(
         "report",
         root=None,
@@ -133,32 +166,43 @@ def report(
         histograms=histograms,
         slices=slices,
         metrics={metric.key: metric for metric in metrics},
-        sections=[
-            (section, [included[number] for number in section.numbers if number in included])
-            for section in sections
-        ],
+        sections=sections,
+        first_rows=first_rows,
+        lines=lines,
+        included=included,
         rendered=rendered,
     )
 
 
 def comparison_report(
     result: Json,
+    setups: Setups,
     metrics: tuple[Sequence[Metric], Sequence[Metric]],
-    changed: Mapping[str, Iterable[ChangedExample]],
+    lists: Sequence[ExampleList],
+    lines: Lines,
 ) -> str:
-    """`metrics` are the baseline's and the candidate's, and `changed` is by feedback key."""
+    """`metrics` are the baseline's and the candidate's."""
 
-    def render_examples(place: int, key: str) -> Iterator[str]:
-        metric = next(one for one in metrics[1] if one.key == key)
-        for example in changed[key]:
-            views = [
-                RowView(row, own, anchor=f"{side}-{place}-{row.number}-")
-                for side, row, own in zip(("old", "new"), example.contrast, metrics, strict=True)
-            ]
-            yield render("report_pair", example=example, metric=metric, result=result, views=views)
+    def render_examples(place: int, listed: ExampleList) -> Iterator[str]:
+        for example in listed.examples:
+            sides = zip(("baseline", "candidate"), (example.old, example.new), metrics, strict=True)
+            views = {
+                side: RowView(row, own, anchor=f"{side}-{place}-{row.number}-")
+                for side, row, own in sides
+                if row is not None
+            }
+            yield render(
+                "report_pair",
+                example=example,
+                listed=listed,
+                result=result,
+                views=views,
+                lines=lines,
+            )
 
-    share = REPORT_CHARACTERS // max(1, len(changed))
-    rendered = {
-        key: list(_within(share, render_examples(place, key))) for place, key in enumerate(changed)
-    }
-    return render("comparison_report", root=None, result=result, rendered=rendered)
+    share = REPORT_CHARACTERS // max(1, len(lists))
+    rendered = [
+        (listed, list(_within(share, render_examples(place, listed))))
+        for place, listed in enumerate(lists)
+    ]
+    return render("comparison_report", root=None, result=result, setups=setups, rendered=rendered)

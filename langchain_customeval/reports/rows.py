@@ -1,6 +1,7 @@
 """A row as a page shows it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,12 +12,14 @@ from langchain_customeval.core.fields import (
     CONTEXT_NAMES,
     NO_KEYS,
     FieldKeys,
+    pick,
 )
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.passages import split_passages
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.score import FAILED_STEPS, LISTINGS, QUERY_RESULTS, Score
-from langchain_customeval.failures import EvaluationError
+from langchain_customeval.core.score import FAILED_STEPS, FAILED_TURNS, LISTINGS, QUERY_RESULTS, Score
+from langchain_customeval.failures import ErrorKind, EvaluationError, error_line
+from langchain_customeval.messages.reader import restored_messages
 from langchain_customeval.messages.text import as_document, display_text
 from langchain_customeval.reports.content import (
     Content,
@@ -28,15 +31,18 @@ from langchain_customeval.reports.content import (
     json_text,
     source_of,
 )
-from langchain_customeval.reports.steps import StepTree, failed_steps, step_tree
+from langchain_customeval.reports.steps import StepTree, step_tree
+from langchain_customeval.reports.turns import count_turns, numbered
 
 _SUPPORTED_FROM = 0.5
-_DRAWN_DETAILS = frozenset({"claims", "sentences", "unsupported", "applicable", FAILED_STEPS})
+_DRAWN_DETAILS = frozenset(
+    {"claims", "sentences", "unsupported", "applicable", FAILED_STEPS, FAILED_TURNS}
+)
 
 
 @dataclass(frozen=True)
 class Output:
-    """`field` is the `prediction_key` that the metrics in `graded_by` were given, if any."""
+    """An output or a reference. `field` is the one that the metrics in `graded_by` were given."""
 
     content: Content
     field: str | None
@@ -87,6 +93,7 @@ class ScoreView:
     listings: dict[str, str]
     query_results: list[QueryResult]
     details: str | None
+    only_repeats_the_crash: bool
 
 
 class RowView:
@@ -94,7 +101,7 @@ class RowView:
 
     Args:
         anchor: Starts every id, where a page has several rows.
-        most_bodies: How many steps show their inputs and outputs. By default, all.
+        step_pages: The address below which each step has a page. Without one, all show in place.
     """
 
     def __init__(
@@ -103,23 +110,50 @@ class RowView:
         metrics: Sequence[Metric],
         *,
         anchor: str = "",
-        most_bodies: int | None = None,
+        step_pages: str | None = None,
     ) -> None:
         self.row = row
         self.anchor = anchor
         self._metrics = metrics
-        self._most_bodies = most_bodies
+        self.step_pages = step_pages
         self._scores = list(row.scores.values())
         self._case = row.case()
 
     @cached_property
-    def input(self) -> Content | None:
-        """Every field, apart from a context that is shown as passages."""
+    def _asked(self) -> Content | None:
         return _record(self._without_context(self.row.inputs), "input")
 
     @cached_property
-    def reference(self) -> Content | None:
-        return _record(self._without_context(self.row.expected), "output")
+    def input(self) -> Content | None:
+        """Every field, apart from a context that is shown as passages."""
+        if self.row.app_ran or not isinstance(self._asked, Conversation):
+            return self._asked
+        return self._numbered(self._asked, count_turns(self.history))
+
+    @property
+    def references(self) -> list[Output]:
+        """The one that each `reference_key` picks, and all fields for the metrics without one."""
+        references = []
+        for field in dict.fromkeys(m.field_keys.reference for m in self._metrics) or [None]:
+            content = _record(self._without_context(self.row.expected), "output")
+            if field is not None:
+                with suppress(EvaluationError):
+                    picked = pick(self.row.expected, "reference_key", field, self.row.metadata)
+                    content = _record(picked, None)
+            keys = [metric.key for metric in self._metrics if metric.field_keys.reference == field]
+            if content is not None:
+                references.append(Output(content, field, keys))
+        return references
+
+    @property
+    def error(self) -> str | None:
+        return self.row.error and error_line(self.row.error)
+
+    @property
+    def traceback(self) -> str | None:
+        """A tracer's error has its own."""
+        error = self.row.error or ""
+        return self.row.traceback or error.removeprefix(self.error or "").strip() or None
 
     @cached_property
     def metadata(self) -> Content | None:
@@ -137,11 +171,11 @@ class RowView:
                 continue
         return graded
 
-    @property
+    @cached_property
     def outputs(self) -> list[Output]:
         return [
             Output(
-                _without_speaker(content_of(value)),
+                _without_speaker(self._own_turns(content_of(value))),
                 field,
                 [metric.key for metric in self._metrics if metric.field_keys.prediction == field],
             )
@@ -152,16 +186,65 @@ class RowView:
     def other_outputs(self) -> Content | None:
         """What the application returned beside what was graded."""
         outputs = self._without_context(self.row.outputs)
-        graded = self._graded.values()
-        if not isinstance(outputs, dict) or any(self.row.outputs is value for value in graded):
+        graded = list(self._graded.values())
+        if not isinstance(outputs, dict) or _is_among(self.row.outputs, graded):
             return None if graded else _record(outputs, None)
-        others = {
-            name: value
-            for name, value in outputs.items()
-            if not any(value is one for one in graded)
-        }
         # A lone "output" is what was graded, even where reading it made another object of it.
-        return None if graded and list(outputs) == ["output"] else _record(others, "output")
+        if graded and list(outputs) == ["output"]:
+            return None
+        others = {name: value for name, value in outputs.items() if not _is_among(value, graded)}
+        content = _record(others, "output")
+        return content and self._own_turns(content)
+
+    @cached_property
+    def _echo(self) -> tuple[int, int, int]:
+        """Where the input's messages start and end among those returned, and the count of all."""
+        try:
+            given = self._case._given_messages
+            returned = self._case._returned_messages
+            end = len(returned) - len(self._case._added_messages)
+        except EvaluationError:
+            return 0, 0, 0
+        if 0 < end < len(returned) and returned[end - 1].text == given[-1].text:
+            return max(0, end - len(given)), end, len(returned)
+        return 0, 0, len(returned)
+
+    @cached_property
+    def history(self) -> Content | None:
+        """The messages that a graph had before the input's, as from its checkpointer."""
+        start, _, _ = self._echo
+        if not start:
+            return None
+        content = content_of(self._case._returned_messages[:start])
+        return content if self.row.app_ran else self._numbered(content, 0)
+
+    def _own_turns(self, content: Content) -> Content:
+        """A returned conversation without the input that it repeats, and with numbered turns."""
+        _, end, count = self._echo
+        if isinstance(content, Conversation) and len(content.turns) == count:
+            content = Conversation(content.turns[end:])
+        # In a recorded conversation, the replies in the input are graded too.
+        earlier = 0 if self.row.app_ran else count_turns(self.history) + count_turns(self._asked)
+        if earlier or count_turns(content) > 1:
+            return self._numbered(content, earlier)
+        return content
+
+    def _numbered(self, content: Content, earlier: int) -> Content:
+        return numbered(content, earlier, self.failed_turns, self.anchor)
+
+    @cached_property
+    def failed_turns(self) -> dict[int, list[str]]:
+        return self._failed(FAILED_TURNS)
+
+    def _failed(self, detail: str) -> dict[int, list[str]]:
+        """For each step or turn that an evaluator named as wrong, the keys of those scores."""
+        found: dict[int, list[str]] = {}
+        for score in self._scores:
+            numbers = score.details.get(detail)
+            for number in numbers if isinstance(numbers, list) else ():
+                if isinstance(number, int):
+                    found.setdefault(number, []).append(score.key)
+        return found
 
     @cached_property
     def _documents(self) -> dict[str | None, list[Any]]:
@@ -185,12 +268,12 @@ class RowView:
     def _without_context(self, record: Any) -> Any:
         if not isinstance(record, dict):
             return record
-        numbered = [list(map(display_text, documents)) for documents in self._documents.values()]
+        passages = [list(map(display_text, documents)) for documents in self._documents.values()]
         names = {*CONTEXT_NAMES, *self._documents}
         return {
             name: value
             for name, value in record.items()
-            if name not in names or _texts(value) not in numbered
+            if name not in names or _texts(value) not in passages
         }
 
     @cached_property
@@ -203,7 +286,7 @@ class RowView:
     def steps(self) -> StepTree | None:
         if (trace := self.row.trace) is None:
             return None
-        return step_tree(trace, failed_steps(self._scores), self._most_bodies)
+        return step_tree(trace, self._failed(FAILED_STEPS), all_bodies=not self.step_pages)
 
     @property
     def scores(self) -> Iterator[ScoreView]:
@@ -220,13 +303,19 @@ class RowView:
             if results := _query_results(details):
                 del details[QUERY_RESULTS]
             rest = json_text(details) if details else None
-            yield ScoreView(metric, score, claims, context, listings, results, rest)
+            is_crash = score.error is not None and score.error.kind is ErrorKind.APPLICATION_ERROR
+            is_known = is_crash and self.row.error is not None and not score.details
+            yield ScoreView(metric, score, claims, context, listings, results, rest, is_known)
 
 
-def list_texts(row: Row, metric: Metric | None) -> tuple[str, str]:
-    """The input, and the output that the metric graded, for a line of a table."""
-    texts = row.texts(metric.field_keys if metric else NO_KEYS)
-    return texts["input"] or "", row.error or texts["prediction"] or ""
+def _is_among(value: Any, graded: list[Any]) -> bool:
+    """A tracer stores messages as their fields, and grading makes messages of those again."""
+    if any(value is one for one in graded):
+        return True
+    restored = restored_messages(value)
+    return restored is not value and any(
+        type(one) is type(restored) and one == restored for one in graded
+    )
 
 
 def _record(record: Any, wrapper: str | None) -> Content | None:
@@ -242,7 +331,7 @@ def _without_speaker(content: Content) -> Content:
     """An output of one plain message reads as that message's text."""
     if isinstance(content, Conversation) and len(content.turns) == 1:
         [turn] = content.turns
-        if turn.parts and not turn.calls:
+        if turn.parts and not (turn.calls or turn.reasoning or turn.others or turn.number):
             return Series(turn.parts)
     return content
 

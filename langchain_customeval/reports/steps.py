@@ -1,20 +1,36 @@
 """A trace as the tree that a page draws."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from langchain_customeval.core.score import FAILED_STEPS, Score
 from langchain_customeval.messages.reader import calls_of
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports import formats
-from langchain_customeval.reports.content import Content, ContentReader, json_text
+from langchain_customeval.reports.content import (
+    Content,
+    ContentReader,
+    Text,
+    data_content,
+    json_text,
+)
+from langchain_customeval.reports.images import without_images
 from langchain_customeval.traces.trace import WRAPPERS, Step, Trace
 
 _DEEPEST = 12
 _GIST = 110
+_THINNEST_BAR = 2.0
+_STOCK_NODES = frozenset({"model", "tools", "agent", "call_model"})
+"""What LangChain's and LangGraph's ready-made agents call the nodes around their calls."""
+_HEADINGS = {
+    "model": ("Prompt", "Reply"),
+    "tool": ("Arguments", "Result"),
+    "retriever": ("Query", "Documents"),
+    "pause": ("Question", "Answer"),
+}
+Body = list[tuple[str, Content]]
 
 
 @dataclass(slots=True)
@@ -24,81 +40,145 @@ class StepView:
     Attributes:
         place: Its index in `Trace.steps`.
         number: What scores call it, which differs from that in a trace that was cut.
-        gist: Its arguments and result on one line.
-        figures: Its time, tokens and cost.
         failed_by: The metrics that name it as the step that went wrong.
         is_first_error: Whether its error is its own, and not one that a step below it raised.
+        bar: When it began and how long it took, in hundredths of the whole trace's time.
         body: Its inputs and outputs under their headings. None where they are on its own page.
     """
 
     place: int
     number: int | None
     step: Step
-    gist: str
-    figures: str
-    failed_by: list[str]
-    is_first_error: bool
-    body: list[tuple[str, Content]] | None = None
+    failed_by: Sequence[str] = ()
+    is_first_error: bool = False
+    bar: tuple[float, float] | None = None
+    body: Body | None = None
     children: list["StepView"] = field(default_factory=list)
 
     @property
     def is_marked(self) -> bool:
         return self.is_first_error or bool(self.failed_by)
 
+    @property
+    def title(self) -> str:
+        return self.step.model or self.step.name
+
+    @property
+    def says_nothing(self) -> bool:
+        """Whether it is a framework's wrapper around other steps, or a hook that did nothing."""
+        step = self.step
+        if step.kind != "chain" or self.is_marked:
+            return False
+        if not self.children:
+            return step.status == "done" and step.outputs is None
+        is_stock = step.name in _STOCK_NODES or step.name.startswith("Runnable")
+        return is_stock or [child.step.name for child in self.children] == [step.name]
+
+    @property
+    def states(self) -> list[str]:
+        """What sets it apart from a step that ran and ended as usual."""
+        step = self.step
+        states = []
+        if step.status == "rejected" or (step.kind, step.status) == ("pause", "pending"):
+            states.append(str(step.status))
+        elif step.start is not None and step.end is None:
+            states.append("not ended")
+        if step.hidden:
+            states.append("not all recorded")
+        return states
+
+    @property
+    def gist(self) -> str:
+        """Its arguments and result on one line."""
+        step = self.step
+        if step.kind in WRAPPERS:
+            return formats.one_line(step.error, _GIST)
+        result = step.error if step.error is not None else _result(step)
+        if step.kind == "model":
+            return formats.one_line(result, _GIST)
+        asked = step.inputs if isinstance(step.inputs, str) else json_text(step.inputs, indent=None)
+        halves = [formats.one_line(half, _GIST // 2) for half in (asked, result)]
+        return " → ".join(filter(None, halves))
+
+    @property
+    def facts(self) -> list[str]:
+        """Its kind, time, tokens and cost."""
+        step = self.step
+        facts = [step.kind if self.title == step.name else f"{step.kind} {step.name}"]
+        if step.latency is not None:
+            facts.append(formats.seconds(step.latency))
+        if step.usage:
+            facts.append(_tokens(step.usage, "input", "cache_read", "cached"))
+            facts.append(_tokens(step.usage, "output", "reasoning", "reasoning"))
+            facts.append(formats.money(step.cost))
+        return facts
+
 
 @dataclass(frozen=True)
 class StepTree:
+    """`opened` is the step whose details show at first, and `hidden` counts the idle wrappers."""
+
     trace: Trace
     roots: list[StepView]
     marked: list[StepView]
-
-
-def failed_steps(scores: Iterable[Score]) -> dict[int, list[str]]:
-    """For each step that an evaluator named as wrong, the keys of those scores."""
-    found: dict[int, list[str]] = {}
-    for score in scores:
-        places = score.details.get(FAILED_STEPS)
-        for place in places if isinstance(places, list) else ():
-            if isinstance(place, int):
-                found.setdefault(place, []).append(score.key)
-    return found
+    opened: StepView | None
+    hidden: int
 
 
 def step_tree(
-    trace: Trace, failed_by: Mapping[int, list[str]] | None = None, most_bodies: int | None = None
+    trace: Trace, failed_by: Mapping[int, list[str]] | None = None, *, all_bodies: bool = True
 ) -> StepTree:
-    """With `most_bodies`, only that many of the first steps and of the marked ones have a body."""
+    """Without `all_bodies`, only the step that is opened has one."""
     passed_on = {step.parent for step in trace.steps if step.error is not None}
+    times = [time for step in trace.steps for time in (step.start, step.end) if time is not None]
+    span = min(times, default=0), max(times, default=0)
     views = [
         StepView(
             place,
             number,
             step,
-            _gist(step),
-            step_figures(step),
-            [] if number is None else (failed_by or {}).get(number, []),
+            failed_by=() if number is None else (failed_by or {}).get(number, ()),
             is_first_error=step.error is not None and place not in passed_on,
+            bar=_bar(step, *span),
         )
         for place, (number, step) in enumerate(zip(trace.numbers(), trace.steps, strict=True))
     ]
-    marked = [view for view in views if view.is_marked]
-    with_body = {view.place: view for view in (*views[:most_bodies], *marked[:most_bodies])}
+    roots = _nested(views)
+    opened = min(views, key=lambda view: _order_to_open(view, trace), default=None)
     reader = ContentReader()
     # A chain starts before its steps, and its output already has their messages.
-    for view in sorted(with_body.values(), key=lambda view: view.step.kind in WRAPPERS):
-        view.body = step_body(view.step, reader.read)
-    return StepTree(trace, _nested(views), marked)
+    for view in sorted(views, key=lambda view: view.step.kind in WRAPPERS):
+        if all_bodies or view is opened:
+            view.body = step_body(view.step, reader.read)
+    marked = [view for view in views if view.is_marked]
+    return StepTree(trace, roots, marked, opened, sum(view.says_nothing for view in views))
 
 
-def step_body(step: Step, read: Callable[[Any], Content]) -> list[tuple[str, Content]]:
-    headings = {
-        "model": ("Prompt", "Reply"),
-        "tool": ("Arguments", "Result"),
-        "retriever": ("Query", "Documents"),
-        "pause": ("Question", "Answer"),
-    }.get(step.kind, ("Input", "Output"))
-    values = zip(headings, (step.inputs, step.outputs), strict=True)
-    return [(heading, read(value)) for heading, value in values if value is not None]
+def _order_to_open(view: StepView, trace: Trace) -> tuple[bool, ...]:
+    """The cause of a crash, a step that an evaluator named, any error, or else the first call."""
+    step = view.step
+    is_crash = view.is_first_error and all(above.error for above in trace.ancestors(step))
+    return not is_crash, not view.failed_by, not view.is_first_error, step.kind in WRAPPERS
+
+
+def step_body(step: Step, read: Callable[[Any], Content]) -> Body:
+    asked, answered = _HEADINGS.get(step.kind, ("Input", "Output"))
+    body: Body = []
+    if step.inputs is not None:
+        body.append((asked, (data_content if step.kind == "tool" else read)(step.inputs)))
+    if step.reasoning:
+        body.append(("Reasoning", Text(step.reasoning)))
+    if step.outputs is not None:
+        body.append((answered, read(step.outputs)))
+    return body
+
+
+def _bar(step: Step, first: float, last: float) -> tuple[float, float] | None:
+    if step.start is None or last <= first:
+        return None
+    scale = 100 / (last - first)
+    width = max(_THINNEST_BAR, scale * ((last if step.end is None else step.end) - step.start))
+    return round(min(scale * (step.start - first), 100 - width), 1), round(width, 1)
 
 
 def _nested(views: list[StepView]) -> list[StepView]:
@@ -120,35 +200,17 @@ def _nested(views: list[StepView]) -> list[StepView]:
     return roots
 
 
-def _gist(step: Step) -> str:
-    if step.kind in WRAPPERS:
-        return formats.one_line(step.error, _GIST)
-    result = step.error if step.error is not None else _result(step.outputs, step)
-    if step.kind == "model":
-        return formats.one_line(result, _GIST)
-    asked = step.inputs if isinstance(step.inputs, str) else json_text(step.inputs, indent=None)
-    halves = [formats.one_line(half, _GIST // 2) for half in (asked, result)]
-    return " → ".join(filter(None, halves))
-
-
-def _result(outputs: Any, step: Step) -> str:
+def _result(step: Step) -> str:
+    outputs = step.outputs
     if step.kind == "retriever" and isinstance(outputs, list):
         return formats.counted(len(outputs), "document")
     if isinstance(outputs, AIMessage):
         names = ", ".join(call.name for call in calls_of(outputs))
         return f"asks for {names}" if names else str(outputs.text)
-    return display_text(outputs)
+    return display_text(without_images(outputs))
 
 
-def step_figures(step: Step) -> str:
-    figures = [mark for mark in ("stubbed", "replayed") if getattr(step, mark)]
-    if step.status == "rejected" or (step.kind, step.status) == ("pause", "pending"):
-        figures.append(step.status)
-    elif step.latency is not None:
-        figures.append(formats.seconds(step.latency))
-    elif step.start is not None:
-        figures.append("not ended")
-    if step.usage:
-        figures.append(f"{step.usage['input_tokens'] + step.usage['output_tokens']:,} tokens")
-        figures.append(formats.money(step.cost))
-    return " · ".join(figures)
+def _tokens(usage: Mapping[str, Any], side: str, detail: str, word: str) -> str:
+    text = formats.counted(usage[f"{side}_tokens"], f"{side} token")
+    part = (usage.get(f"{side}_token_details") or {}).get(detail)
+    return f"{text} ({part:,} {word})" if part else text

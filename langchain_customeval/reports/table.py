@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from rich import box
 from rich.console import Console, Group
@@ -18,13 +18,21 @@ _WIDTH = 110
 
 @dataclass(frozen=True)
 class Table:
-    """`figures` counts the columns, after the first, that hold numbers."""
+    """A title, cells and notes.
+
+    Attributes:
+        figures: How many columns, after the first, hold numbers.
+        tones: For a page: "better" or "worse" for some cells, by their row and column.
+        links: For a page: an address for each row's first cell.
+    """
 
     title: str = ""
     headers: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
     notes: Sequence[str] = ()
     figures: int = 0
+    tones: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    links: Sequence[str] = ()
 
     def is_figure(self, column: int) -> bool:
         return 0 < column <= self.figures

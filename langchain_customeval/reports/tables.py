@@ -66,9 +66,14 @@ def not_applicable(summary: Json) -> int:
     return int(summary["not_applicable"] - summary["label_only"])
 
 
+def other_labels(summary: Json) -> int:
+    """The rows whose labels are too rare to have been counted apart."""
+    return int(summary["label_only"] - sum(summary["labels"].values()))
+
+
 def label_counts(summary: Json) -> str:
     counts = [f"{one_line(label, TEXT_CHARS)} ({n:,})" for label, n in summary["labels"].items()]
-    if others := summary["label_only"] - sum(summary["labels"].values()):
+    if others := other_labels(summary):
         counts.append(f"others ({others:,})")
     return ", ".join(counts)
 
@@ -131,7 +136,11 @@ def reliability(metrics: Sequence[Json]) -> list[Table]:
     ]
     shown = [Table(f"Over {k} repeats", headers, rows, notes, 5)]
     if flaky:
-        shown.append(Table("Flaky examples", ["metric", "passed", "first row", "input"], flaky))
+        more = sum(metric["flaky"] for metric in metrics) - len(flaky)
+        notes = [f"Another {more:,} are not shown."] if more else []
+        shown.append(
+            Table("Flaky examples", ["metric", "passed", "first row", "input"], flaky, notes)
+        )
     return shown
 
 
@@ -262,7 +271,7 @@ def slices(summaries: Json) -> list[Table]:
             [
                 " / ".join(one_line(value, TEXT_CHARS) or "(blank)" for value in part["values"]),
                 f"{part['rows']:,}",
-                *map(_mean_with_interval, part["metrics"][across]),
+                *map(mean_with_interval, part["metrics"][across]),
             ]
             for part in parts
         ]
@@ -277,13 +286,13 @@ def experiments(overviews: Sequence[Json]) -> Table:
         count = f"{overview['rows']:,}"
         if owed(overview) > overview["rows"]:
             count += f" of {owed(overview):,}"
-        means = "; ".join(f"{one['key']} {_mean_with_interval(one)}" for one in overview["metrics"])
+        means = "; ".join(f"{one['key']} {mean_with_interval(one)}" for one in overview["metrics"])
         rows.append([overview["name"], count, moment(overview["created"]), means])
     headers = ["experiment", "rows", "started (UTC)", "means (95% interval)"]
     return Table("", headers, rows, figures=2)
 
 
-def _mean_with_interval(summary: Json) -> str:
+def mean_with_interval(summary: Json) -> str:
     mean, about = mean_cells(summary)
     if summary["unscored"]:
         about += f", {summary['unscored']:,} unscored"

@@ -2,7 +2,12 @@
 
 from datetime import datetime
 
-from langchain_customeval.reports.comparison_tables import change_cells, reasons, verdict_cell
+from langchain_customeval.reports.comparison_tables import (
+    change_cells,
+    change_tones,
+    reasons,
+    verdict_cell,
+)
 from langchain_customeval.reports.formats import (
     NOTHING,
     counted,
@@ -41,6 +46,7 @@ def unpaired(result: Json) -> Table:
         [[*change_cells(metric), verdict_cell(metric)] for metric in metrics],
         reasons(result),
         figures=5,
+        tones=change_tones(result),
     )
 
 

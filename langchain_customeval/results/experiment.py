@@ -516,7 +516,8 @@ class Selection:
                         f"The input of row {row.number} was not recorded, as with content off, so "
                         "it makes no test. Select rows that have one."
                     )
-                inputs = inputs_to_replay(row.inputs, row.outputs)
+                trace = None if row.outputs else next(self.experiment.rows([row.number])).recording
+                inputs = inputs_to_replay(row.inputs, row.outputs, trace)
                 identity = Identities().hashed(inputs, None)
             origin = {
                 "experiment": source.name,

@@ -236,6 +236,13 @@ class Grid:
         without_output = [self.column(key).crashed for key in self.metrics]
         return int(np.any([self.crashed, *without_output], axis=0).sum())
 
+    def repeats_of(self, example: str) -> list[int]:
+        """The numbers of an example's rows."""
+        position = self.examples.index(example)
+        rows = [position] if self.repeats is None else self.repeats == self.repeats[position]
+        numbers: list[int] = self.numbers[rows].tolist()
+        return numbers
+
     def first_rows(self, examples: Collection[str]) -> Iterator[Row]:
         """One row of each of these examples, without its trace."""
         pairs = zip(self.examples, self.numbers.tolist(), strict=True)

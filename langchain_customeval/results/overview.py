@@ -10,11 +10,14 @@ import numpy as np
 
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.failures import EvaluationError
+from langchain_customeval.reports.lines import Lines
 from langchain_customeval.results import export
 from langchain_customeval.results.classification import Classes
 from langchain_customeval.results.grid import Grid
 from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.stats.columns import UNSCORED
+
+_SAMPLES = 30
 
 
 def overview_of(experiment: StoredExperiment) -> dict[str, Any]:
@@ -104,6 +107,13 @@ def shown_metrics(experiment: StoredExperiment) -> list[Metric]:
         replace(metric, bounds=tuple(bounds[metric.key]) if metric.key in bounds else None)
         for metric in stored or experiment._grid.metrics.values()
     ]
+
+
+def lines_of(experiment: StoredExperiment) -> Lines:
+    """What makes its rows' lines, from some rows that are spread over all of it."""
+    last = max(0, overview_of(experiment)["rows"] - 1)
+    numbers = np.unique(np.linspace(0, last, _SAMPLES).astype(int))
+    return Lines(experiment.rows(numbers.tolist(), traces=False))
 
 
 def rows_to_show(experiment: StoredExperiment, worst: int) -> list[dict[str, Any]]:

@@ -1,14 +1,14 @@
 """An experiment as one HTML file."""
 
 from itertools import chain, zip_longest
-from typing import Any
 
 import numpy as np
 
-from langchain_customeval.reports import pages
+from langchain_customeval.reports import pages, tables
 from langchain_customeval.reports.pages import Section
+from langchain_customeval.reports.table import Table
 from langchain_customeval.results.grid import Grid
-from langchain_customeval.results.overview import overview_of, shown_metrics
+from langchain_customeval.results.overview import lines_of, overview_of, shown_metrics
 from langchain_customeval.results.slices import groupings
 from langchain_customeval.results.stored import StoredExperiment
 from langchain_customeval.stats.columns import UNSCORED
@@ -18,7 +18,7 @@ _MOST_COLUMNS = 10
 
 
 def report_of(experiment: StoredExperiment, max_rows: int) -> str:
-    """The sections take turns to give a row, so that none crowds out another."""
+    """The sections take turns to have a row shown in full, so that none crowds out another."""
     grid = experiment._grid
     sections = [section for section in _sections(grid) if section.numbers]
     turns = zip_longest(*(section.numbers[:max_rows] for section in sections))
@@ -30,13 +30,19 @@ def report_of(experiment: StoredExperiment, max_rows: int) -> str:
         shown_metrics(experiment),
         _slices(experiment),
         sections,
-        experiment.rows(numbers),
+        lines=lines_of(experiment),
+        in_full=experiment.rows(numbers),
+        first_rows=lambda section: experiment.rows(section.numbers[:max_rows], traces=False),
     )
 
 
-def _slices(experiment: StoredExperiment) -> list[dict[str, Any]]:
-    names = list(groupings(experiment._grid, _MOST_VALUES))[:_MOST_COLUMNS]
-    return [experiment.summary(name).to_dict() for name in names]
+def _slices(experiment: StoredExperiment) -> list[Table]:
+    names = list(groupings(experiment._grid, _MOST_VALUES))
+    summaries = map(experiment.summary, names[:_MOST_COLUMNS])
+    shown = [table for summary in summaries for table in tables.slices(summary.to_dict())]
+    if others := names[_MOST_COLUMNS:]:
+        shown.append(Table(notes=[f"The viewer also splits by: {', '.join(others)}."]))
+    return shown
 
 
 def _sections(grid: Grid) -> list[Section]:

@@ -1,19 +1,21 @@
 """Searching the texts of an experiment's rows."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from langchain_customeval.failures import EvaluationError
 from langchain_customeval.messages.reader import calls_of
 from langchain_customeval.messages.text import as_document, as_messages, display_text
+from langchain_customeval.reports.images import without_images
 from langchain_customeval.store.projects import Project
 from langchain_customeval.store.store import Store
 from langchain_customeval.text.normalize import fold
 
 _SEARCHED = ("inputs", "outputs", "expected", "context", "error")
 _WORDS_FOR_SQLITE = 5
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d\u201e", "'''\"\"\"")
 _PLAIN_TYPES = frozenset({str, int, float, type(None)})
 _MARKS_OF_A_MESSAGE = frozenset({"role", "type", "from", "page_content"})
 
@@ -23,28 +25,38 @@ def search(store: Store, project: Project, query: str) -> list[int]:
 
     The names of fields, and the ids and token counts of messages, are no part of a text.
     """
-    wanted = re.compile(r"\s+".join(map(re.escape, fold(query).split())))
+    wanted = re.compile(r"\s+".join(map(re.escape, _plain(query).split())))
+
+    def holds_it(values: Iterable[Any]) -> bool:
+        return any(wanted.search(_plain(text)) for value in values for text in _texts(value))
+
     # SQLite rules out most rows by the ASCII letters and digits, which JSON never escapes.
     words = re.findall(r"[A-Za-z0-9]+", query)[:_WORDS_FOR_SQLITE]
-    return [
+    results = store.results
+    found = {
         number
-        for number, record in store.results.records_holding(project, words)
-        if any(wanted.search(fold(text)) for text in _texts_of_record(record))
+        for number, record in results.records_holding(project, words)
+        if holds_it(map(record.get, _SEARCHED))
+    }
+    others = [
+        number for number in results.retrievals_holding(project, words) if number not in found
     ]
+    for row in results.rows(project, others):
+        assert row.recording is not None
+        if holds_it(step.outputs for step in row.recording.of_kind("retriever")):
+            found.add(row.number)
+    return sorted(found)
 
 
-def _texts_of_record(record: dict[str, Any]) -> Iterator[str]:
-    for name in _SEARCHED:
-        if name in record:
-            yield from _texts(record[name])
+def _plain(text: str) -> str:
+    return text.lower() if text.isascii() else fold(text.translate(_STRAIGHT_QUOTES))
 
 
 def _texts(value: Any) -> Iterator[str]:
     if value is None:
         return
     if isinstance(value, str):
-        if not value.startswith("data:"):
-            yield value
+        yield without_images(value)
         return
     if not _is_plain_record(value):
         if document := as_document(value):
@@ -63,7 +75,7 @@ def _texts(value: Any) -> Iterator[str]:
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _texts(item)
     else:
-        yield display_text(value)
+        yield display_text(without_images(value))
 
 
 def _is_plain_record(value: Any) -> bool:

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
+from traceback import TracebackException
 from typing import Any
 from uuid import uuid4
 
@@ -10,6 +12,7 @@ from langchain_core.exceptions import ModelError
 from langchain_core.runnables import Runnable
 
 from langchain_customeval._support.copying import container_copy, private_copy
+from langchain_customeval._support.secrets import redact
 from langchain_customeval._support.threads import in_thread
 from langchain_customeval.core.fields import BARE_INPUT, FAILURE_OUTPUT
 from langchain_customeval.core.row import Row
@@ -24,6 +27,7 @@ from langchain_customeval.runner.reviewer import Reviewer, ReviewError
 from langchain_customeval.runner.row_context import RowContext
 
 _MAX_WAIT_SECONDS = 60.0
+_PACKAGE = str(Path(__file__).parents[1])
 
 
 class Application:
@@ -90,6 +94,7 @@ class Application:
         row = context.row
         row.outputs = None
         row.error = None
+        row.traceback = None
         fatal = None
         started = time.perf_counter()
         limit = None if self._timeout is None else asyncio.timeout(self._timeout)
@@ -115,6 +120,7 @@ class Application:
                 row.error = f"TimeoutError: No output after {self._timeout:g} s."
             else:
                 row.error = Failure.of(error).message
+                row.traceback = _traceback(error)
             if context.outputs_so_far:
                 row.outputs = context.outputs_so_far()
             if kind := _fatal_model_error(error):
@@ -155,6 +161,13 @@ class Application:
             run=in_thread if self._timeout is None else self._in_thread,
             review=review,
         )
+
+
+def _traceback(error: BaseException) -> str:
+    """Without our own frames, which are the same for every crash."""
+    found = TracebackException.from_exception(error, lookup_lines=False)
+    found.stack[:] = [frame for frame in found.stack if not frame.filename.startswith(_PACKAGE)]
+    return redact("".join(found.format()))
 
 
 def _is_cancelled_from_outside(error: BaseException) -> bool:

@@ -39,6 +39,18 @@ class DataDigests:
             return plan.examples if plan else None
         return _digest(sorted(self._data.examples, key=attrgetter("id")), _question_fields)
 
+    @cached_property
+    def questions(self) -> str | None:
+        """The same without the contexts, where those are outputs. Otherwise None."""
+        if isinstance(self._data, Experiment):
+            plan = self._data._project.plan
+            return plan.questions if plan else None
+        examples = self._data.examples
+        if not self._with_predictions or all(example.context is None for example in examples):
+            return None
+        in_order = sorted(examples, key=attrgetter("id"))
+        return _digest(in_order, lambda one: (one.id, one.input, one.reference, None))
+
     def _all_fields(self, example: Example) -> object:
         prediction = example.prediction if self._with_predictions else None
         rest = (example.reference, example.context, example.metadata)

@@ -185,6 +185,7 @@ class Plan:
             cluster=self.cluster,
             app=shortened(describe(app)),
             examples=digests.examples,
+            questions=digests.questions,
             work_tree=work_tree() if self.has_app else None,
             uses_resources=self.has_setup if self.has_app else self.outputs_rest_on_resources,
         )

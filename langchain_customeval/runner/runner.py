@@ -179,6 +179,7 @@ class Runner:
             row.outputs = None
             row.failure = failure
             row.error = None
+            row.traceback = None
             return await self._do(job._replace(call_app=False))
         scores = [Score.unscored(key, failure) for key in self._evaluators_of(job).feedback_keys]
         row.scores |= {score.key: score for score in scores}

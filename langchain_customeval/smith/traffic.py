@@ -38,6 +38,8 @@ from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
 Json = dict[str, Any]
 _LONGEST_KEPT = timedelta(days=400)  # by LangSmith
 _PAGE = 500
+_FOLLOWS = "follows_project"
+"""True in the metadata of the one copy of a project that `follow_traffic` keeps."""
 
 
 class _Call(NamedTuple):
@@ -103,9 +105,42 @@ def load_traffic(
         calls = _hosted_calls(client, project, start or now - _LONGEST_KEPT, end)
     first_page = list(islice(calls, _PAGE))
     if not first_page:
-        raise NotFoundError(f"{project!r} has no call in that time that an evaluator scored.")
+        raise _no_calls(project)
     metadata = {TRAFFIC: project, **_window(start, end)}
     return _new_experiment(target, name or default_name(project), metadata, first_page, calls)
+
+
+def follow_traffic(store: Store, project: str, start: datetime | None) -> Experiment:
+    """Bring the viewer's copy of a project up to date, with its calls from `start` on at least.
+
+    A call keeps its row, so that links and named causes still hold.
+    """
+    end = datetime.now(UTC)
+    calls = _local_calls(store, project, start, end)
+    if not (first_page := list(islice(calls, _PAGE))):
+        raise _no_calls(project)
+    metadata = {TRAFFIC: project, _FOLLOWS: True}
+    copies = [
+        one for one in store.projects.experiments() if metadata.items() <= one.metadata.items()
+    ]
+    if not copies:
+        metadata |= _window(start, end)
+        return _new_experiment(store, default_name(project), metadata, first_page, calls)
+    copy = store.projects.begin(copies[0])
+    try:
+        until = datetime.fromisoformat(copy.metadata["until"])
+        missed = _local_calls(store, project, until, start) if start and until < start else ()
+        _save_all(store, copy, first_page, chain(calls, missed))
+        since = copy.metadata["since"]
+        earliest = min(start, datetime.fromisoformat(since)) if start and since else None
+        store.projects.describe(copy, _window(earliest, end))
+    finally:
+        store.projects.end(copy, "finished")
+    return Experiment(store, copy.id)
+
+
+def _no_calls(project: str) -> NotFoundError:
+    return NotFoundError(f"{project!r} has no call in that time that an evaluator scored.")
 
 
 def _window(start: datetime | None, end: datetime) -> Json:
@@ -136,24 +171,27 @@ def _new_experiment(
 
 
 def _save_all(store: Store, project: Project, page: list[_Call], rest: Iterator[_Call]) -> None:
-    metrics: dict[str, Metric] = {}
-    done = 0
+    metrics = {metric.key: metric for metric in store.results.metrics(project)}
+    earlier, run_ids, _ = store.results.heads(project)
+    numbers = dict(zip(run_ids, earlier, strict=True))
     while page:
-        rows = [_row(number, call, metrics) for number, call in enumerate(page, done)]
-        spent = Usage.total(spent_on(row.scores.values()) for row in rows)
+        rows = [
+            _row(numbers.setdefault(call.run["id"], len(numbers)), call, metrics) for call in page
+        ]
+        new = [row for row in rows if row.number >= len(earlier)]
+        spent = Usage.total(spent_on(row.scores.values()) for row in new)
         with store.database.transaction():
-            store.results.save(project, rows, metrics.__getitem__, spent, may_replace=False)
+            store.results.save(project, rows, metrics.__getitem__, spent, may_replace=bool(earlier))
             for row, call in zip(rows, page, strict=True):
                 put_labels(store, project, row.number, call.feedback)
-        done += len(page)
         page = list(islice(rest, _PAGE))
 
 
-def _row(number: int, call: _Call, metrics: dict[str, Metric]) -> Row:
-    run = call.run
+def row_of_call(number: int, run: Json) -> Row:
+    """Without its steps and scores."""
     # The tracer's own notes start with "ls_".
     metadata = {key: value for key, value in metadata_of(run).items() if not key.startswith("ls_")}
-    row = Row(
+    return Row(
         number,
         example=run["id"],
         inputs=run.get("inputs"),
@@ -163,6 +201,11 @@ def _row(number: int, call: _Call, metrics: dict[str, Metric]) -> Row:
         latency=seconds(run),
         time=seconds_since_epoch(run["start_time"]),
     )
+
+
+def _row(number: int, call: _Call, metrics: dict[str, Metric]) -> Row:
+    run = call.run
+    row = row_of_call(number, run)
     row.take_recording(trace_of_runs(run, call.trace))
     row.outputs_masked = (run.get("extra") or {}).get(OUTPUTS_MASKED)
     scores = named_scores(call.feedback, metrics, set())

@@ -272,6 +272,12 @@ class Column:
         rows = np.flatnonzero(self.scored & (self.values != best))
         return rows[np.argsort(self.scale.sign * self.values[rows], kind="stable")]
 
+    def in_order(self, *, descending: bool) -> Integers:
+        """All rows by their scores. A crash counts as the worst, and rows without one come last."""
+        worst = math.inf if self.higher_is_better is False else -math.inf
+        values = np.where(self.crashed, worst, self.values)
+        return np.argsort(-values if descending else values, kind="stable")
+
     def histogram(self, bins: int = 10) -> list[tuple[float, float, int]]:
         """Each bin's ends and count. A pass rate, or a scale such as 1 to 5, has one a score."""
         known = self.values[self.scored]

@@ -108,6 +108,15 @@ class ColumnReader(Metrics):
         known_cost = None if unpriced or unreported else cost
         return AppUsage(int(requests), int(sent), int(received), known_cost, int(unreported))
 
+    def app_models(self, project: Project) -> list[str]:
+        """The names of the application's models that reported tokens."""
+        found = self._db.query(
+            "SELECT DISTINCT key FROM app_usage, json_each(CAST(by_model AS TEXT)) "
+            "WHERE pk BETWEEN ? AND ? AND key IS NOT NULL ORDER BY key",
+            project.rows,
+        )
+        return [name for (name,) in found]
+
     def simulator_usage(self, project: Project) -> Usage:
         """What simulated users spent in all."""
         found = self.record_fields(project, "simulator_usage")
@@ -139,6 +148,15 @@ class ColumnReader(Metrics):
             [*project.rows, "%".join(["", *words, ""])],
         )
         return ((number, from_bytes(record)) for number, record in found)
+
+    def retrievals_holding(self, project: Project, words: Sequence[str]) -> list[int]:
+        """The same for the rows' traces that have a retriever's step: their numbers."""
+        found = self._db.query(
+            "SELECT pk - ?1 FROM traces WHERE pk BETWEEN ?1 AND ?2 "
+            "AND instr(trace, CAST('\"retriever\"' AS BLOB)) AND CAST(trace AS TEXT) LIKE ?3",
+            [*project.rows, "%".join(["", *words, ""])],
+        )
+        return [number for (number,) in found]
 
     def count_ended(self, project: Project) -> int:
         """The rows that the application is done with. A LangSmith run is a row from its start."""

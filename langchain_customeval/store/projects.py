@@ -72,6 +72,7 @@ class RunPlan(BaseModel):
         app: A description of that application, as for an evaluator's spec.
         data: A hash of the examples, with their metadata and any predictions that are graded.
         examples: A hash of what was asked alone: the ids, inputs, references and contexts.
+        questions: The same without the contexts, for a file of outputs that has some.
         metrics: Each `Metric` as a dict, with its evaluator's spec.
         sampling: Set once a run has stopped because its result was settled.
         work_tree: Hashes of the files that the application may have read.
@@ -88,6 +89,7 @@ class RunPlan(BaseModel):
     cluster: str | None
     app: Any = None
     examples: str | None = None
+    questions: str | None = None
     sampling: Sampling | None = None
     work_tree: dict[str, str] | None = None
     uses_resources: bool | None = None

@@ -11,6 +11,7 @@ from langchain_customeval.messages.prices import cost_of
 from langchain_customeval.messages.reader import is_mcp_error, read_messages
 from langchain_customeval.messages.streams import join_stream
 from langchain_customeval.messages.text import as_document, display_text
+from langchain_customeval.messages.thinking import thinking_in
 from langchain_customeval.traces.messages import take_result
 from langchain_customeval.traces.trace import Step
 
@@ -73,6 +74,7 @@ def _read_reply(step: Step, outputs: Any) -> None:
     replies = messages_in(("assistant", outputs) if isinstance(outputs, str) else outputs)
     if replies and len(replies) == 1 and isinstance(replies[0], AIMessage):
         step.take_reply(replies[0])
+        step.reasoning = thinking_in(outputs) or None
     elif step.usage:
         step.cost = cost_of(step.model, None, None, step.usage)
 

@@ -66,6 +66,7 @@ class Step:
         replayed: True where a model's reply is the baseline's, and no request was sent.
         saved_seconds: What the replayed requests in it took in the baseline. `latency` adds this.
         exchange: What a later run needs to replay a model's step.
+        reasoning: What a model thought before its reply, where its provider shows that.
 
     Example:
         >>> Step("tool", "search", {"query": "tea"}, "3 results", start=10.0, end=10.5).latency
@@ -94,6 +95,7 @@ class Step:
     replayed: bool | None = None
     saved_seconds: float | None = None
     exchange: Exchange | None = field(default=None, repr=False, compare=False)
+    reasoning: str | None = None
 
     def __post_init__(self) -> None:
         if self.error is not None:

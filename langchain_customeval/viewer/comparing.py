@@ -4,15 +4,16 @@ from typing import Any
 
 from aiohttp import web
 
-from langchain_customeval.analysis.rank import rank
+from langchain_customeval.analysis.rank import named_variants, rank_rows
 from langchain_customeval.analysis.unpaired import compare_unpaired
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.failures import InputError
 from langchain_customeval.reports import boards, traffic_tables
 from langchain_customeval.results.comparability import evaluator_changes
 from langchain_customeval.results.experiment import TRAFFIC, Experiment
-from langchain_customeval.results.overview import shown_metrics
+from langchain_customeval.results.overview import lines_of, shown_metrics
 from langchain_customeval.stats.verdicts import DEFAULT_MARGIN
+from langchain_customeval.viewer.metadata import Split, rows_where
 from langchain_customeval.viewer.visit import Visit
 
 _EXAMPLES_PER_PAGE = 20
@@ -23,40 +24,69 @@ def show_comparison(visit: Visit) -> web.Response:
     if not all(ids) or ids[0] == ids[1]:
         raise InputError("Pick one experiment as the baseline, and another as the candidate.")
     baseline, candidate = map(visit.site.experiment, ids)
-    about: dict[str, Any] = {
-        "ids": ids,
-        "pairwise": visit.site.pairwise_results(*ids),
-        "refreshes": "running" in (baseline.state, candidate.state),
-    }
-    if TRAFFIC in baseline.metadata and TRAFFIC in candidate.metadata:
-        return visit.render("compare", **about, **_unpaired(visit, baseline, candidate))
-    comparison = visit.site.compare(baseline, candidate, visit.number("margin"))
-    metrics = {metric.key: metric for metric in shown_metrics(candidate)}
-    measured = [one for one in comparison.metrics.values() if one.paired and one.key in metrics]
-    asked_for = [change for change in measured if change.key == visit.text("key")]
-    change = max(
-        asked_for or measured, key=lambda c: (c.verdict == "fail", len(c.worse)), default=None
-    )
-    changed = change.worse + change.better if change else []
-    paging = visit.paging(len(changed), _EXAMPLES_PER_PAGE)
+    lines = lines_of(candidate)
+    is_paired = not (TRAFFIC in baseline.metadata and TRAFFIC in candidate.metadata)
+    shown = (_paired if is_paired else _unpaired)(visit, baseline, candidate)
+    split = None
+    if (column := visit.text("split")) and shown["key"] in baseline._grid.metrics:
+        by_value = Split.of([rows_where(one, visit.where) for one in (baseline, candidate)], column)
+        split = by_value.before_and_after([baseline.name, candidate.name], shown["key"], visit.link)
     return visit.render(
         "compare",
-        **about,
-        unpaired=None,
-        result=comparison.to_dict(regressions=0),
-        keys=[one.key for one in measured],
-        metric=change and metrics[change.key],
-        examples=comparison.changed_examples(change.key, changed[paging.part]) if change else [],
-        paging=paging,
+        ids=ids,
+        is_paired=is_paired,
+        setups=visit.site.setups(baseline, candidate),
+        pairwise=visit.site.pairwise_results(*ids),
+        refreshes="running" in (baseline.state, candidate.state),
+        lines=lines,
+        metadata=visit.metadata_menu([candidate, baseline], lines),
+        split=split,
+        **shown,
     )
+
+
+def _paired(visit: Visit, baseline: Experiment, candidate: Experiment) -> dict[str, Any]:
+    comparison = visit.site.compare(baseline, candidate, visit.number("margin"), visit.where)
+    metrics = {metric.key: metric for metric in shown_metrics(candidate)}
+    lists = {key: comparison._lists(key) for key in metrics}
+
+    def urgency(key: str) -> tuple[bool, bool, int, bool]:
+        has_failed = key in comparison.metrics and comparison.metrics[key].verdict == "fail"
+        is_asked_for = key == visit.text("key")
+        return is_asked_for, has_failed, len(lists[key].get("worse", ())), bool(lists[key])
+
+    key = max(metrics, key=urgency, default="")
+    own = lists.get(key, {})
+    kind = visit.text("list") if visit.text("list") in own else ""
+    listed = {example: one for one in own if kind in ("", one) for example in own[one]}
+    paging = visit.paging(len(listed), _EXAMPLES_PER_PAGE)
+    on_page = list(listed)[paging.part]
+    examples = comparison.changed_examples(key, on_page) if on_page else ()
+    return {
+        "result": comparison.to_dict(regressions=0),
+        "keys": list(metrics),
+        "key": key,
+        "metric": metrics.get(key),
+        "lists": lists,
+        "kind": kind,
+        "examples": list(zip(map(listed.get, on_page), examples, strict=True)),
+        "paging": paging,
+    }
 
 
 def _unpaired(visit: Visit, baseline: Experiment, candidate: Experiment) -> dict[str, Any]:
     margin = visit.number("margin")
     margin = DEFAULT_MARGIN if margin is None else margin
-    result = compare_unpaired(baseline, candidate, margin).to_dict()
-    names = {"baseline": baseline.name, "candidate": candidate.name, "margin": margin}
-    return {"result": result | names, "unpaired": traffic_tables.unpaired(result), "metric": None}
+    old, new = (rows_where(experiment, visit.where) for experiment in (baseline, candidate))
+    result = compare_unpaired(old, new, margin).to_dict()
+    keys = list(new.grid.metrics)
+    return {
+        "result": result
+        | {"baseline": baseline.name, "candidate": candidate.name, "margin": margin},
+        "table": traffic_tables.unpaired(result),
+        "keys": keys,
+        "key": visit.text("key") if visit.text("key") in keys else next(iter(keys), ""),
+    }
 
 
 def show_leaderboard(visit: Visit) -> web.Response:
@@ -72,7 +102,13 @@ def show_leaderboard(visit: Visit) -> web.Response:
         experiment._project.sampling.key for experiment in given if experiment._project.sampling
     ]
     key = next(key for key in (visit.text("key"), *swept_by, *rankable) if key in rankable)
-    board = rank(rankable[key], key=key)
+    named = named_variants(rankable[key], visit.site.store.folder)
+    rows = {name: rows_where(experiment, visit.where) for name, experiment in named.items()}
+    board = rank_rows(rows, key, DEFAULT_MARGIN)
+    split = None
+    if column := visit.text("split"):
+        by_value = Split.of([rows[name] for name in board.variants], column)
+        split = by_value.by_experiment(list(board.variants), key, visit.link)
     result = board.to_dict()
     return visit.render(
         "leaderboard",
@@ -81,6 +117,8 @@ def show_leaderboard(visit: Visit) -> web.Response:
         chart=boards.chart(result),
         keys=list(rankable),
         experiments=board.experiments,
+        metadata=visit.metadata_menu(rankable[key], lines_of(rankable[key][0])),
+        split=split,
         left_out=[experiment.name for experiment in given if experiment not in rankable[key]],
         refreshes=any(experiment.state == "running" for experiment in given),
     )

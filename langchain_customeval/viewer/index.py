@@ -1,5 +1,6 @@
 """The first page: every experiment, grouped by the examples that it ran on."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,15 +8,18 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
+from langchain_customeval.reports.formats import flat_metadata
+from langchain_customeval.reports.lines import Lines
 from langchain_customeval.reports.points import Point
-from langchain_customeval.reports.rows import list_texts
 from langchain_customeval.reports.tables import Json, owed
 from langchain_customeval.results.comparability import evaluator_changes
 from langchain_customeval.results.experiment import TRAFFIC
 from langchain_customeval.results.overview import shown_metrics
+from langchain_customeval.viewer.metadata import has_values
 from langchain_customeval.viewer.visit import Site, Visit
 
 _MOST_DRAWN = 20
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Trend:
     Attributes:
         name, latest: The latest experiment's name, and its summary of the metric if it has one.
         other_evaluator: How many are left out, as another evaluator gave them this key.
+        older: How many are left out for their age.
     """
 
     key: str
@@ -32,6 +37,7 @@ class Trend:
     latest: Json | None
     points: list[Point]
     other_evaluator: int
+    older: int
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Group:
     Attributes:
         hint: The first input, where another group has the same name.
         boards: The name and the query of each leaderboard that they can make.
+        metadata: By each one's id, that in which it is not like all the others.
     """
 
     name: str
@@ -49,11 +56,16 @@ class Group:
     keys: list[str]
     trends: list[Trend]
     boards: list[tuple[str, str]]
+    metadata: dict[str, dict[str, str]]
 
 
 def show(visit: Visit) -> web.Response:
     site = visit.site
-    members = _grouped(site, visit.path.get("dataset"))
+    members = [
+        [one for one in found if has_values(flat_metadata(one["metadata"]), visit.where)]
+        for found in _grouped(site, visit.path.get("dataset"))
+    ]
+    members = list(filter(None, members))
     names = Counter(map(_name, members))
     groups = [_group(site, found, is_name_shared=names[_name(found)] > 1) for found in members]
     everything = [overview for found in members for overview in found]
@@ -65,7 +77,9 @@ def show(visit: Visit) -> web.Response:
         groups=groups,
         picked=(pair[1]["id"], pair[0]["id"]) if len(pair) > 1 else None,
         projects=[project for project in tracing if site.store.inbox.has_scored_runs(project.id)],
+        where=dict(visit.where),
         folder=site.store.folder,
+        store_option=shlex.join(["--store", str(site.store.folder)]),
         refreshes=not groups or any(overview["state"] == "running" for overview in everything),
     )
 
@@ -79,8 +93,11 @@ def _grouped(site: Site, dataset_id: str | None) -> list[list[Json]]:
     key_of: dict[str, tuple[str, str]] = {}
     latest_on_dataset: dict[str, tuple[str, str]] = {}
     overviews = [site.experiment(project.id)._overview() for project in projects]
+    # In a file of outputs, the contexts are outputs too.
+    plans = [project.plan for project in projects if project.plan]
+    questions = {plan.examples: plan.questions for plan in plans if plan.questions}
     for project, overview in reversed(list(zip(projects, overviews, strict=True))):
-        key = ("examples", overview["examples"])
+        key = ("examples", questions.get(overview["examples"], overview["examples"]))
         dataset = project.body["reference_dataset_id"]
         if TRAFFIC in project.metadata:
             key = ("traffic", str(project.metadata[TRAFFIC]))
@@ -97,7 +114,9 @@ def _grouped(site: Site, dataset_id: str | None) -> list[list[Json]]:
 
 
 def _name(overviews: Sequence[Json]) -> str:
-    return ", ".join(list(dict.fromkeys(overview["dataset"] for overview in overviews))[:3])
+    names = list(dict.fromkeys(overview["dataset"] for overview in overviews))
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _group(site: Site, overviews: list[Json], *, is_name_shared: bool) -> Group:
@@ -108,9 +127,19 @@ def _group(site: Site, overviews: list[Json], *, is_name_shared: bool) -> Group:
     hint = ""
     if is_name_shared:
         first = next(site.experiment(overviews[0]["id"]).rows([0], traces=False), None)
-        hint = next(filter(None, list_texts(first, None)), "") if first else ""
+        hint = next(filter(None, Lines().of(first)), "") if first else ""
     drawn = [trend for trend in trends if trend.points]
-    return Group(_name(overviews), hint, overviews, keys, drawn, list(_boards(overviews)))
+    boards = list(_boards(overviews))
+    return Group(_name(overviews), hint, overviews, keys, drawn, boards, _own_metadata(overviews))
+
+
+def _own_metadata(overviews: Sequence[Json]) -> dict[str, dict[str, str]]:
+    flat = {overview["id"]: flat_metadata(overview["metadata"]) for overview in overviews}
+    counts = Counter(item for metadata in flat.values() for item in metadata.items())
+    return {
+        one: dict(item for item in metadata.items() if counts[item] < max(2, len(flat)))
+        for one, metadata in flat.items()
+    }
 
 
 def _trend(site: Site, overviews: Sequence[Json], key: str) -> Trend:
@@ -146,7 +175,8 @@ def _trend(site: Site, overviews: Sequence[Json], key: str) -> Trend:
         if summaries[overview["id"]]["mean"] is not None
     ]
     latest = overviews[0]
-    return Trend(key, latest["name"], summaries.get(latest["id"]), points, len(having) - len(alike))
+    left_out = len(having) - len(alike), len(summaries) - len(having)
+    return Trend(key, latest["name"], summaries.get(latest["id"]), points, *left_out)
 
 
 def _boards(overviews: Sequence[Json]) -> Iterator[tuple[str, str]]:
@@ -157,10 +187,13 @@ def _boards(overviews: Sequence[Json]) -> Iterator[tuple[str, str]]:
         if TRAFFIC not in overview["metadata"]
         and any(metric["higher_is_better"] is not None for metric in overview["metrics"])
     ]
-    boards = {"Leaderboard": ranked[:_MOST_DRAWN]}
+    latest = (
+        f"Leaderboard of the latest {_MOST_DRAWN}" if len(ranked) > _MOST_DRAWN else "Leaderboard"
+    )
+    boards = {latest: ranked[:_MOST_DRAWN]}
     for overview in ranked:
         if sweep := overview["metadata"].get("sweep"):
             boards.setdefault(f"Sweep {sweep}", []).append(overview)
     for name, members in boards.items():
-        if len(members) > 1 and (name == "Leaderboard" or members != boards["Leaderboard"]):
+        if len(members) > 1 and (name == latest or members != boards[latest]):
             yield name, urlencode([("e", overview["id"]) for overview in reversed(members)])

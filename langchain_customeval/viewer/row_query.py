@@ -10,9 +10,16 @@ from langchain_customeval.analysis.failure_groups import known_failure_groups
 from langchain_customeval.failures import InputError
 from langchain_customeval.reports.counts import WAITING_KINDS
 from langchain_customeval.results.experiment import Experiment, Selection
+from langchain_customeval.results.grid import Grid
+from langchain_customeval.results.repeats import Repeats
 from langchain_customeval.results.search import search
-from langchain_customeval.stats.columns import UNSCORED, Column, Mask, label_name
+from langchain_customeval.stats.columns import UNSCORED, Mask, label_name
 from langchain_customeval.stats.intervals import Integers
+from langchain_customeval.stats.reliability import is_pass_or_fail
+from langchain_customeval.viewer.metadata import Where, rows_where
+
+BY_TIME = ":time"
+"""As `sort`, in place of a metric's key."""
 
 
 class RowQuery(NamedTuple):
@@ -22,9 +29,10 @@ class RowQuery(NamedTuple):
         q: A text to search for.
         key: The metric that the next five are about. Without one, any metric may match.
         min, max: Limits on the score. As in `where`, a crash counts as the worst one.
-        show: "scored", "unscored", "waiting", or an error kind.
+        show: "scored", "unscored", "waiting", "flaky", or an error kind.
         cause: The name of a failure group.
         since, until: ISO times, in UTC unless they say otherwise.
+        order: "asc" or "desc". By default the worst come first.
     """
 
     q: str
@@ -38,6 +46,7 @@ class RowQuery(NamedTuple):
     until: str
     sort: str
     order: str
+    where: Where
 
     @property
     def is_about_scores(self) -> bool:
@@ -45,7 +54,8 @@ class RowQuery(NamedTuple):
 
     @property
     def is_filter(self) -> bool:
-        return self.is_about_scores or any((self.q.strip(), self.cause, self.since, self.until))
+        others = (self.q.strip(), self.cause, self.since, self.until, self.where)
+        return self.is_about_scores or any(others)
 
     def in_words(self) -> str:
         metric = self.key or "a metric"
@@ -58,6 +68,7 @@ class RowQuery(NamedTuple):
             self.cause and f"{metric} failed for “{self.cause}”",
             self.since and f"the time is from {self.since}",
             self.until and f"the time is before {self.until}",
+            *(f"{name} is {value}" for name, value in self.where),
         ]
         return "where " + " and ".join(filter(None, parts))
 
@@ -84,32 +95,48 @@ def _seconds(name: str, text: str) -> float:
 def select(experiment: Experiment, query: RowQuery) -> Integers:
     """The numbers of the rows that match."""
     grid = experiment._grid
+    keys = [query.key] if query.key else list(grid.metrics)
     kept = np.ones(len(grid.numbers), dtype=bool)
+    if query.where:
+        kept &= np.isin(grid.numbers, rows_where(experiment, query.where).numbers)
     if query.q.strip():
         kept &= np.isin(grid.numbers, search(experiment.store, grid.project, query.q))
     if query.is_about_scores:
         is_running = experiment.state == "running"
         matches = np.zeros(len(kept), dtype=bool)
-        for key in [query.key] if query.key else grid.metrics:
-            matches |= _matching(grid.column(key), query, is_running=is_running)
+        for key in keys:
+            matches |= _matching(grid, key, query, is_running=is_running)
         kept &= matches
     if query.cause:
-        groups = known_failure_groups(Selection(experiment), query.key).groups
+        rows = Selection(experiment)
+        groups = [group for key in keys for group in known_failure_groups(rows, key).groups]
         named = [group.rows.numbers for group in groups if group.name == query.cause]
         kept &= np.isin(grid.numbers, [number for numbers in named for number in numbers])
     if query.since:
         kept &= grid.times >= _seconds("since", query.since)
     if query.until:
         kept &= grid.times < _seconds("until", query.until)
-    positions = np.flatnonzero(kept)
-    if query.sort:  # NaN sorts last either way
-        values = grid.column(query.sort).values[positions]
-        order = np.argsort(-values if query.order == "desc" else values, kind="stable")
-        positions = positions[order]
-    return grid.numbers[positions]
+    order = _order(grid, query)
+    return grid.numbers[order[kept[order]]]
 
 
-def _matching(column: Column, query: RowQuery, *, is_running: bool) -> Mask:
+def selection(experiment: Experiment, numbers: Integers) -> Selection:
+    everything = Selection(experiment)
+    return everything.only(np.isin(everything.grid.numbers, numbers))
+
+
+def _order(grid: Grid, query: RowQuery) -> Integers:
+    if not query.sort:
+        return np.arange(len(grid.numbers))
+    if query.sort == BY_TIME:
+        return np.argsort(-grid.times if query.order == "desc" else grid.times, kind="stable")
+    column = grid.column(query.sort)
+    is_descending = query.order == "desc" if query.order else column.higher_is_better is False
+    return column.in_order(descending=is_descending)
+
+
+def _matching(grid: Grid, key: str, query: RowQuery, *, is_running: bool) -> Mask:
+    column = grid.column(key)
     kept = np.ones(len(column.values), dtype=bool)
     if (least := read_number("min", query.min)) is not None:
         kept &= column.counted_values >= least
@@ -120,7 +147,10 @@ def _matching(column: Column, query: RowQuery, *, is_running: bool) -> Mask:
         kept &= np.array(
             [label is not None and label_name(label) == query.label for label in labels], bool
         )
-    if query.show == "scored":
+    if query.show == "flaky":
+        flaky = Repeats(grid, key).flaky() if is_pass_or_fail(column) else []
+        kept &= np.isin(grid.numbers, [number for example in flaky for number in example.rows])
+    elif query.show == "scored":
         kept &= column.scored | column.label_only
     elif query.show:
         assert column.kinds is not None

@@ -4,13 +4,15 @@ from itertools import islice
 
 from aiohttp import web
 
-from langchain_customeval.core.row import Row
 from langchain_customeval.messages.text import display_text
 from langchain_customeval.reports.formats import NOTHING, number
+from langchain_customeval.reports.lines import Lines
 from langchain_customeval.reports.steps import step_tree
 from langchain_customeval.reports.table import Table
+from langchain_customeval.smith.traffic import row_of_call
 from langchain_customeval.store.database import NotFoundError
 from langchain_customeval.traces.runs import trace_of_all
+from langchain_customeval.viewer.metadata import has_values
 from langchain_customeval.viewer.traffic import WINDOWS
 from langchain_customeval.viewer.visit import Visit
 
@@ -34,17 +36,19 @@ def show_project(visit: Visit) -> web.Response:
     if project.is_experiment:
         return visit.redirect(f"/e/{project.id}")
     found = store.inbox.scan_runs(projects=[project.id], is_root=True, newest_first=True)
-    runs = [
-        (
-            run,
-            Row(
-                0, "", inputs=run.get("inputs"), outputs=run.get("outputs"), error=run.get("error")
-            ),
-        )
-        for _, run in islice(found, _LATEST_RUNS)
-    ]
-    is_scored = store.inbox.has_scored_runs(project.id)
-    return visit.render("project", project=project, runs=runs, is_scored=is_scored, windows=WINDOWS)
+    calls = ((run.get("name"), row_of_call(0, run)) for _, run in found)
+    wanted = (call for call in calls if has_values(call[1].metadata, visit.where))
+    runs = list(islice(wanted, _LATEST_RUNS + 1))
+    return visit.render(
+        "project",
+        project=project,
+        runs=runs[:_LATEST_RUNS],
+        has_more=len(runs) > _LATEST_RUNS,
+        where=dict(visit.where),
+        lines=Lines(row for _, row in runs),
+        is_scored=store.inbox.has_scored_runs(project.id),
+        windows=WINDOWS,
+    )
 
 
 def show_run(visit: Visit) -> web.Response:
@@ -68,6 +72,7 @@ def show_run(visit: Visit) -> web.Response:
         "run",
         project=store.projects.get(run["session_id"]),
         name=run.get("name", run_id),
+        call=row_of_call(0, run),
         parent=store.inbox.run(run["parent_run_id"]) if run.get("parent_run_id") else None,
         tree=step_tree(trace_of_all(store.inbox.tree(run_id))),
         feedback=Table("Feedback", ["key", "score", "value", "comment"], rows, figures=1),

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import socket
 import threading
+from contextlib import suppress
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -98,6 +99,21 @@ class LoopbackServer:
                 401, "Open the whole link that was printed, or use this server's LocalClient."
             )
         return await handler(request)
+
+
+def on_last_port(store: Store) -> LoopbackServer:
+    """A server on the port that this function last took for the store, or else on any free one.
+
+    A link from before a restart then gets a page that says what to do.
+    """
+    file = store.folder / "viewer-port"
+    try:
+        return LoopbackServer(store, int(file.read_text()))
+    except (OSError, ValueError):  # It is the first start, or the port is taken.
+        server = LoopbackServer(store)
+    with suppress(OSError):  # A read-only store can still be viewed.
+        file.write_text(str(server.port))
+    return server
 
 
 @web.middleware

@@ -79,7 +79,7 @@ def compare(
 
 
 def view(
-    port: Annotated[int, Option(help="By default, any free one.")] = 0,
+    port: Annotated[int, Option(help="By default the store's last, or any free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the link in a browser, from a terminal.")] = True,
     store: options.Store = options.STORE,
 ) -> None:
@@ -91,14 +91,12 @@ def view(
 
     from langchain_customeval.reports.pages import compile_templates
     from langchain_customeval.store.store import Store
-    from langchain_customeval.viewer.server import LoopbackServer
+    from langchain_customeval.viewer.server import LoopbackServer, on_last_port
 
     compile_templates()
     gc.freeze()  # so that no request waits for a collection over all the imported modules
-    with (
-        closing(LoopbackServer(Store(store), port)) as server,
-        suppress(KeyboardInterrupt),
-    ):
+    server = LoopbackServer(Store(store), port) if port else on_last_port(Store(store))
+    with closing(server), suppress(KeyboardInterrupt):
         print(f"{server.web_url}/\nPress Ctrl-C to stop.", flush=True)
         if browser and sys.stdout.isatty():
             webbrowser.open(f"{server.web_url}/")

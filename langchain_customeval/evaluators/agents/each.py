@@ -16,7 +16,7 @@ from langchain_customeval.core.evaluator import Evaluator
 from langchain_customeval.core.fields import TURN_REFERENCES
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.options import Options
-from langchain_customeval.core.score import FAILED_STEPS, Score, with_shared_calls
+from langchain_customeval.core.score import FAILED_STEPS, FAILED_TURNS, Score, with_shared_calls
 from langchain_customeval.evaluators.agents.results import is_no_answer
 from langchain_customeval.evaluators.agents.unfinished import KeepsBreaches
 from langchain_customeval.failures import (
@@ -123,14 +123,14 @@ class _Each(KeepsBreaches):
             self._part: worst,
             "scores": [list(pair) for pair in numbers.items()],
         }
-        if self._part == "step" and metric.bounds:
+        if metric.bounds:
             middle = sum(metric.bounds) / 2
             if higher_is_better:
                 failing = [part for part, value in numbers.items() if value < middle]
             else:
                 failing = [part for part, value in numbers.items() if value > middle]
             if failing:
-                details[FAILED_STEPS] = failing
+                details[FAILED_STEPS if self._part == "step" else FAILED_TURNS] = failing
         reasoning = (reasoning + (scores[worst].reasoning or "")).strip()
         return Score(key, number, reasoning, details=details, calls=calls)
 

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -86,6 +87,19 @@ def run_rag(name, wrong):
 
 def numbered(count):
     return [{"input": f"q{n}", "prediction": str(n), "reference": "yes"} for n in range(count)]
+
+
+def right_on(times, examples=4):
+    """Examples with three repeats, of which the first `times(input)` are right."""
+    calls = Counter()
+
+    def app(inputs):
+        calls[inputs["input"]] += 1
+        return "yes" if calls[inputs["input"]] <= times(inputs["input"]) else "no"
+
+    return ce.evaluate(
+        app, numbered(examples), [ce.ExactMatchEvaluator()], repeats=3, concurrency=1
+    )
 
 
 @contextmanager

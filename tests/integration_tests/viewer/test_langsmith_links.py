@@ -11,7 +11,7 @@ from tests.support import Scripted
 
 @pytest.fixture(autouse=True)
 def _dataset(client):
-    examples = [{"inputs": {"q": letter}} for letter in "abcd"]
+    examples = [{"inputs": {"q": letter}, "metadata": {"early": letter < "c"}} for letter in "abcd"]
     client.create_examples(dataset_id=client.create_dataset("d").id, examples=examples)
 
 
@@ -34,7 +34,7 @@ def test_a_judges_trace_has_the_judges_name(page, visit, client, is_combined):
     evaluators = [ce.combine(evaluators)] if is_combined else evaluators
     made = langsmith.evaluate(lambda inputs: "x", "d", evaluators, client=client)
     visit(ce.load_experiment(made.experiment_name), "/rows/0")
-    over_a_model_call = page.locator("h2:has(+ .steps .kind.model)")
+    over_a_model_call = page.locator("h3:has(+ .trace .kind.model)")
     expect(over_a_model_call).to_have_text(["Trace of scored_relevance"])
 
 
@@ -65,6 +65,27 @@ def test_the_pairwise_link_shows_who_won(page, client, capsys):
     standing = page.locator(f"tr:has-text('{names[1]}') td")
     assert standing.all_inner_texts()[1:6] == ["2", "1", "1", "0", "0.625"]
     expect(page.locator(".pair")).to_have_count(4)
+
+
+def test_pairwise_repeats_count_by_their_mean_and_errors_as_unscored(page, client, capsys):
+    def longer(inputs, outputs):
+        return [len(one["output"]) // (inputs["q"] != "d") for one in outputs]
+
+    names = [
+        langsmith.evaluate(
+            lambda _, t=text: t, "d", client=client, num_repetitions=2
+        ).experiment_name
+        for text in ("x", "xx")
+    ]
+    with pytest.raises(ZeroDivisionError):
+        evaluate_comparative(tuple(names), [longer], client=client)
+    page.goto(re.findall(r"http://\S+", capsys.readouterr().out)[-1])
+    standing = page.locator(f"tbody tr:has-text('{names[1]}') td")
+    assert standing.all_inner_texts()[1:6] == ["3", "0", "0", "1", "1.000"]
+    expect(page.locator(".notes")).to_contain_text("gave nothing on 1 example")
+    page.get_by_role("link", name="early").click()
+    page.locator("[data-split]").get_by_role("link", name="true").click()
+    expect(page.locator(".pair")).to_have_count(2)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -1,55 +1,25 @@
 """One row, which the viewer and the report must show alike."""
 
+import base64
 import json
 import re
 
 import pytest
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage
-from langchain_core.runnables import RunnableLambda
 from playwright.sync_api import expect
 
 import langchain_customeval as ce
 from langchain_customeval.reports import pages
 from tests.integration_tests.viewer.support import (
     HTML,
-    find_order,
     fits_the_screen,
     numbered,
     png,
     run_agent,
     run_rag,
 )
-from tests.support import Scripted, calling, experiment_of, people_database
-
-
-def test_an_agents_steps_are_a_tree_with_the_failing_ones_marked(open_row):
-    row = open_row(run_agent())
-    marked = row.locator(".step.failed")
-    expect(marked.locator("summary strong")).to_have_text(["check_warranty", "refund"])
-    expect(marked.first).to_contain_text("The maker has no record of A-17.")
-    expect(marked.last).to_contain_text(re.compile(r"fails tool_calls.*400.*Paid 400 euros", re.S))
-    expect(row.locator(".steps > li > ul .step.failed")).to_have_count(2)
-    # gpt-4o costs $2.50 a million tokens in and $10 out.
-    expect(row.locator(".step:has(.kind.model)").first).to_contain_text(
-        re.compile(r"s · 328 tokens · \$0\.0010")
-    )
-
-
-def test_a_trace_that_was_cut_marks_the_same_steps(open_row):
-    whole = next(run_agent().rows()).score("tool_calls").details["failed_steps"]
-    row = open_row(run_agent(max_trace_bytes=6500))
-    expect(row.locator(".notice")).to_contain_text("Some agent, chain steps are missing")
-    expect(row.locator("summary:has-text('fails tool_calls')")).to_contain_text(
-        re.compile(rf"^\s*{whole[0]}\s+tool\s+refund")
-    )
-
-
-def test_a_forbidden_call_that_was_only_asked_for_marks_the_model(open_row):
-    model = Scripted(calling(("refund", {})))
-    check = ce.ToolCallEvaluator(forbidden=["refund"])
-    row = open_row(ce.evaluate(model, [{"input": "Pay me."}], [check]))
-    expect(row.locator(".step.failed .kind")).to_have_text("model")
+from tests.support import Scripted, experiment_of, people_database
 
 
 def test_a_claim_links_to_the_record_that_supports_it(open_row):
@@ -62,29 +32,75 @@ def test_a_claim_links_to_the_record_that_supports_it(open_row):
 def test_an_agents_output_reads_as_a_conversation(open_row):
     output = open_row(run_agent()).locator("[data-output]")
     roles = [text.split()[0] for text in output.locator(".turn > small").all_inner_texts()]
-    assert roles == ["user", *["assistant", "tool"] * 3, "assistant"]
+    assert roles == [*["assistant", "tool"] * 3, "assistant"]
     expect(output.locator(".call").first).to_have_text('find_order {"order": "A-17"}')
 
 
-def test_a_step_has_a_page_with_its_whole_prompt(page, visit):
-    experiment = run_agent()
-    visit(experiment, "/rows/0")
-    last = page.locator(".step:has(.kind.model)").last
-    last.locator("summary").click()
-    expect(last).to_contain_text("After 6 messages")
-    last.get_by_role("link", name="Open this step in full").click()
-    expect(page.locator(".turn")).to_have_count(8)
+CALL = {"name": "refund", "args": {"order": "A-17"}, "id": "1", "type": "tool_call"}
 
 
-def test_a_failing_step_opens_among_hundreds(page, visit):
-    def app(inputs):
-        for number in range(300):
-            find_order.invoke({"order": str(number)})
-        RunnableLambda(lambda _: 1 / 0, name="divide").invoke(0)
+def test_a_list_of_calls_shows_as_the_output_and_as_the_reference(open_row):
+    data = [{"inputs": {"input": "Pay me."}, "outputs": {"output": [CALL]}}]
+    row = open_row(ce.evaluate(lambda _: [CALL], data, [ce.ToolCallEvaluator()]))
+    for box in ("[data-output]", "[data-reference]"):
+        expect(row.locator(box)).to_contain_text('refund {"order": "A-17"}')
 
-    visit(ce.evaluate(app, [{"input": "q"}], [ce.is_empty]), "/rows/0")
-    expect(page.locator(".step")).to_have_count(301)
-    expect(page.locator(".step[open]")).to_contain_text("ZeroDivisionError")
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"role": "user", "content": "Hello", "channel": "sales"},
+        {"type": "text", "text": "Hello", "channel": "sales"},
+        {"from": "user", "value": "Hello", "channel": "sales"},
+    ],
+)
+def test_what_looks_like_a_message_keeps_its_other_fields(open_row, value):
+    def app(_):
+        return {"output": value, "trace": ce.Trace([ce.Step("tool", "post", value, "Sent.")])}
+
+    row = open_row(ce.evaluate(app, [{"input": "q"}], [ce.is_empty]))
+    expect(row.locator(".step-body dd")).to_have_text(list(value.values()))
+    expect(row.locator("[data-output]")).to_contain_text(re.compile("Hello.*channel.*sales", re.S))
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        png(300),
+        base64.b64decode(png(300)),
+        base64.encodebytes(base64.b64decode(png(300))).decode(),
+        f"See ![it](data:image/png;base64,{png(300)}).",
+    ],
+    ids=["base64", "bytes", "wrapped", "markdown"],
+)
+def test_an_images_bytes_show_as_the_image(page, visit, open_row, picture):
+    data = [{"inputs": {"question": "What colour?", "photo": picture}}]
+    experiment = ce.evaluate(lambda _: {"output": picture}, data, [lambda outputs: True])
+    row = open_row(experiment)
+    assert row.locator("img").evaluate_all("all => all.map(one => one.naturalWidth)") == [300, 300]
+    assert png(300)[:20] not in page.locator("body").text_content()
+    visit(experiment)
+    expect(page.locator(".rows .cut")).to_contain_text(["[image]", "[image]"])
+
+
+@pytest.mark.parametrize("fence", ["```", ""])
+def test_code_in_a_right_to_left_answer_is_not_mirrored(open_row, fence):
+    answer = f"זה הקוד שביקשת, עם `go();` בסוף:\n{fence}\nif (a) {{\n{fence}\nבהצלחה"
+    text = open_row(ce.evaluate(None, [{"prediction": answer}], [len])).locator(
+        "[data-output] .text"
+    )
+    expect(text).to_have_css("direction", "rtl")
+    assert text.text_content() == answer
+    left_of = """(box, sign) => {
+        const nodes = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+        while (!nodes.nextNode().data.includes(sign));
+        const range = new Range();
+        range.setStart(nodes.currentNode, nodes.currentNode.data.indexOf(sign));
+        range.setEnd(nodes.currentNode, range.startOffset + 1);
+        return range.getBoundingClientRect().left;
+    }"""
+    for first, last in [("i", "{"), ("g", ";")]:
+        assert text.evaluate(left_of, first) < text.evaluate(left_of, last)
 
 
 def test_images_show_and_one_elsewhere_is_not_fetched(page, open_row):
@@ -162,7 +178,7 @@ def test_right_to_left_text_that_starts_with_a_latin_word_reads_from_the_right(o
 
 def test_html_in_steps_and_conversations_stays_text(page, open_row):
     row = open_row(run_agent(order=HTML))
-    expect(row.locator(".step.failed").first).to_contain_text("<script>window.ran = 1</script>")
+    expect(row.locator(".step[open]")).to_contain_text("<script>window.ran = 1</script>")
     assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
 
 
@@ -206,6 +222,21 @@ def test_a_large_report_lists_each_metrics_worst_rows_and_failures_apart(page, o
     expect(page.locator("#row-11999")).to_be_visible()
 
 
+def test_a_reports_worst_rows_have_no_gaps_and_say_where_they_stop(page, open_html):
+    def rising(prediction):
+        return int(prediction) / 2000
+
+    def scattered(prediction):
+        return int(prediction) * 7 % 2000 / 2000
+
+    open_html(ce.evaluate(None, numbered(2000), [rising, scattered]).to_html())
+    worst = page.locator("[data-section='Worst rising']")
+    assert worst.locator("td:first-child").all_text_contents() == list(map(str, range(1000)))
+    expect(worst.locator("h2")).to_contain_text("the first 1,000 of 2,000 rows")
+    broken = "all => all.filter(link => !document.getElementById(link.hash.slice(1))).length"
+    assert page.locator("a[href]").evaluate_all(broken) == 0
+
+
 def test_a_report_stops_at_its_size_and_says_so(monkeypatch):
     monkeypatch.setattr(pages, "REPORT_CHARACTERS", 1)
     assert "1 of 3; customeval view has them all" in experiment_of([0, 1, 1]).to_html()
@@ -222,7 +253,7 @@ def test_on_a_phone_a_reports_scores_do_not_cover_the_text(page, open_html):
     page.set_viewport_size({"width": 375, "height": 700})
     open_html(ce.evaluate(None, data, checks).to_html())
     text = page.locator("details.row > summary .gist").bounding_box()
-    scores = page.locator("details.row .scores").bounding_box()
+    scores = page.locator("details.row > summary .scores").bounding_box()
     assert text["width"] > 150
     assert scores["y"] >= text["y"] + text["height"]
     assert fits_the_screen(page)
