@@ -17,7 +17,13 @@ from langchain_customeval.core.fields import (
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.passages import split_passages
 from langchain_customeval.core.row import Row
-from langchain_customeval.core.score import FAILED_STEPS, FAILED_TURNS, LISTINGS, QUERY_RESULTS, Score
+from langchain_customeval.core.score import (
+    FAILED_STEPS,
+    FAILED_TURNS,
+    LISTINGS,
+    QUERY_RESULTS,
+    Score,
+)
 from langchain_customeval.failures import ErrorKind, EvaluationError, error_line
 from langchain_customeval.messages.reader import restored_messages
 from langchain_customeval.messages.text import as_document, display_text

@@ -108,8 +108,10 @@ class StepView:
         if step.latency is not None:
             facts.append(formats.seconds(step.latency))
         if step.usage:
-            facts.append(_tokens(step.usage, "input", "cache_read", "cached"))
-            facts.append(_tokens(step.usage, "output", "reasoning", "reasoning"))
+            sent = formats.counted(step.usage["input_tokens"], "input token")
+            cached = (step.usage.get("input_token_details") or {}).get("cache_read")
+            facts.append(f"{sent} ({cached:,} cached)" if cached else sent)
+            facts.append(formats.counted(step.usage["output_tokens"], "output token"))
             facts.append(formats.money(step.cost))
         return facts
 
@@ -208,9 +210,3 @@ def _result(step: Step) -> str:
         names = ", ".join(call.name for call in calls_of(outputs))
         return f"asks for {names}" if names else str(outputs.text)
     return display_text(without_images(outputs))
-
-
-def _tokens(usage: Mapping[str, Any], side: str, detail: str, word: str) -> str:
-    text = formats.counted(usage[f"{side}_tokens"], f"{side} token")
-    part = (usage.get(f"{side}_token_details") or {}).get(detail)
-    return f"{text} ({part:,} {word})" if part else text

@@ -38,8 +38,8 @@ from langchain_customeval.traces.runs import seconds_since_epoch, trace_of_runs
 Json = dict[str, Any]
 _LONGEST_KEPT = timedelta(days=400)  # by LangSmith
 _PAGE = 500
-_FOLLOWS = "follows_project"
-"""True in the metadata of the one copy of a project that `follow_traffic` keeps."""
+_FOLLOWED = "followed_traffic"
+"""The `data` in the plan of the one copy of a project that `follow_traffic` keeps."""
 
 
 class _Call(NamedTuple):
@@ -107,7 +107,9 @@ def load_traffic(
     if not first_page:
         raise _no_calls(project)
     metadata = {TRAFFIC: project, **_window(start, end)}
-    return _new_experiment(target, name or default_name(project), metadata, first_page, calls)
+    return _new_experiment(
+        target, name or default_name(project), TRAFFIC, metadata, first_page, calls
+    )
 
 
 def follow_traffic(store: Store, project: str, start: datetime | None) -> Experiment:
@@ -119,13 +121,14 @@ def follow_traffic(store: Store, project: str, start: datetime | None) -> Experi
     calls = _local_calls(store, project, start, end)
     if not (first_page := list(islice(calls, _PAGE))):
         raise _no_calls(project)
-    metadata = {TRAFFIC: project, _FOLLOWS: True}
     copies = [
-        one for one in store.projects.experiments() if metadata.items() <= one.metadata.items()
+        one
+        for one in store.projects.experiments()
+        if one.plan and (one.plan.data, one.plan.dataset) == (_FOLLOWED, project)
     ]
     if not copies:
-        metadata |= _window(start, end)
-        return _new_experiment(store, default_name(project), metadata, first_page, calls)
+        metadata = {TRAFFIC: project, **_window(start, end)}
+        return _new_experiment(store, default_name(project), _FOLLOWED, metadata, first_page, calls)
     copy = store.projects.begin(copies[0])
     try:
         until = datetime.fromisoformat(copy.metadata["until"])
@@ -148,14 +151,19 @@ def _window(start: datetime | None, end: datetime) -> Json:
 
 
 def _new_experiment(
-    store: Store, name: str, metadata: Json, first_page: list[_Call], rest: Iterator[_Call]
+    store: Store,
+    name: str,
+    data: str,
+    metadata: Json,
+    first_page: list[_Call],
+    rest: Iterator[_Call],
 ) -> Experiment:
     plan = RunPlan(
         dataset=metadata[TRAFFIC],
         columns=None,
         repeats=1,
         application=True,
-        data=TRAFFIC,
+        data=data,
         metrics=[],
         cluster=None,
     )

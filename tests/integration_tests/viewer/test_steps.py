@@ -66,13 +66,11 @@ def test_a_bar_shows_when_each_step_ran(open_row):
     ],
 )
 def test_a_models_step_has_its_name_tokens_and_reasoning(open_row, reply):
-    fields = used(310, 18)
-    fields["usage_metadata"]["output_token_details"] = {"reasoning": 12}
-    model = Scripted(AIMessage(**reply, **fields))
+    model = Scripted(AIMessage(**reply, **used(310, 18)))
     details = open_row(ce.evaluate(model, [{"input": "Sum?"}], [len])).locator(".step-body")
     expect(details.locator("h3")).to_have_text("gpt-4o")
     # gpt-4o costs $2.50 a million tokens in and $10 out.
-    expect(details).to_contain_text("310 input tokens · 18 output tokens (12 reasoning) · $0.0010")
+    expect(details).to_contain_text("310 input tokens · 18 output tokens · $0.0010")
     expect(details.locator("h4:text-is('Reasoning') + .text")).to_have_text("Two and two.")
 
 
