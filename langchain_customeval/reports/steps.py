@@ -78,7 +78,7 @@ class StepView:
     def states(self) -> list[str]:
         """What sets it apart from a step that ran and ended as usual."""
         step = self.step
-        states = []
+        states = [mark for mark in ("stubbed", "replayed") if getattr(step, mark)]
         if step.status == "rejected" or (step.kind, step.status) == ("pause", "pending"):
             states.append(str(step.status))
         elif step.start is not None and step.end is None:
