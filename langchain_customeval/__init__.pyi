@@ -129,10 +129,10 @@ from .runner.evaluate import aevaluate as aevaluate
 from .runner.evaluate import evaluate as evaluate
 from .runner.options import ApplicationLike as ApplicationLike
 from .runner.options import DataLike as DataLike
-from .sandbox.programs import SandboxLimits as SandboxLimits
-from .sandbox.programs import SandboxResult as SandboxResult
 from .runner.stubs.real_tool import RealTool as RealTool
 from .runner.stubs.stub import Stub as Stub
+from .sandbox.programs import SandboxLimits as SandboxLimits
+from .sandbox.programs import SandboxResult as SandboxResult
 from .smith.client import SmithClient as SmithClient
 from .smith.live import LiveCounts as LiveCounts
 from .smith.live import LiveScorer as LiveScorer

@@ -25,8 +25,8 @@ from langchain_customeval.core.score import Score
 from langchain_customeval.datasets.codec import SAVED_EXPERIMENT, decode_row, encode_row
 from langchain_customeval.failures import Failure, InputError
 from langchain_customeval.messages.usage import Usage
-from langchain_customeval.store.label_migration import upgrade_labels
 from langchain_customeval.results.run_marks import take_marks, with_marks
+from langchain_customeval.store.label_migration import upgrade_labels
 from langchain_customeval.store.migrations import renew_label_digests
 from langchain_customeval.store.projects import Project, RunPlan, State
 from langchain_customeval.store.store import Store
