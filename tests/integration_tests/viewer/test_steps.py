@@ -74,6 +74,13 @@ def test_a_models_step_has_its_name_tokens_and_reasoning(open_row, reply):
     expect(details.locator("h4:text-is('Reasoning') + .text")).to_have_text("Two and two.")
 
 
+def test_stubbed_and_replayed_steps_say_so(open_row):
+    stubs = [ce.Stub(find_order, "Lost.")]
+    row = open_row(run_agent(stubs=stubs, replay=run_agent(stubs=stubs)))
+    expect(row.locator(".step > summary:has-text('stubbed') strong")).to_have_text(["find_order"])
+    expect(row.locator(".step > summary:has-text('replayed') strong").first).to_have_text("gpt-4o")
+
+
 def test_a_crash_has_its_traceback_without_keys(page, open_row):
     key = "sk-proj-" + "a1B2" * 12
 
