@@ -1,6 +1,14 @@
 """The tables of a comparison of two experiments."""
 
-from langchain_customeval.reports.formats import NOTHING, change, counted, number, one_line, p_value
+from langchain_customeval.reports.formats import (
+    NOTHING,
+    change,
+    counted,
+    number,
+    one_line,
+    p_value,
+    said_once,
+)
 from langchain_customeval.reports.table import Table
 from langchain_customeval.reports.tables import REASON_CHARS, TEXT_CHARS, Json, metrics
 
@@ -32,7 +40,7 @@ def verdict_cell(metric: Json) -> str:
 
 def reasons(result: Json) -> list[str]:
     """Why each metric has its verdict, and then the notes on the whole comparison."""
-    by_metric = [f"{metric['key']}: {metric['reason']}" for metric in result["metrics"]]
+    by_metric = said_once((metric["key"], metric["reason"]) for metric in result["metrics"])
     return [*by_metric, *result["notes"]]
 
 

@@ -1,7 +1,7 @@
 """Numbers and texts as people read them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -105,3 +105,11 @@ def one_line(text: Any, most: int = 10_000) -> str:
     flat = _CONTROLS.sub("�", " ".join(well_formed(start).split()))
     is_whole = start == given and len(flat) <= most
     return flat if is_whole else flat[: most - 1] + "…"
+
+
+def said_once(remarks: Iterable[tuple[str, str]]) -> list[str]:
+    """Each remark, after the keys of all the metrics of which it is made."""
+    keys_by_remark: dict[str, list[str]] = {}
+    for key, remark in remarks:
+        keys_by_remark.setdefault(remark, []).append(key)
+    return [f"{', '.join(keys)}: {remark}" for remark, keys in keys_by_remark.items()]

@@ -10,11 +10,12 @@ from rapidfuzz.distance import Prefix
 from langchain_customeval.core.fields import CONTEXT_NAMES, NO_KEYS, FieldKeys
 from langchain_customeval.core.metric import Metric
 from langchain_customeval.core.row import Row
-from langchain_customeval.failures import EvaluationError, error_line
+from langchain_customeval.failures import ErrorKind, EvaluationError, error_line
 from langchain_customeval.messages.text import as_messages, display_text
 from langchain_customeval.reports.images import without_images
 
 _LONG_START = 60
+_UNREADABLE = (ErrorKind.AMBIGUOUS_FIELD, ErrorKind.UNKNOWN_SHAPE)
 
 
 class Line(NamedTuple):
@@ -54,7 +55,7 @@ class Lines:
             row, outputs=without_images(row.outputs), expected=without_images(row.expected)
         )
         texts = shown.texts(keys)
-        answer = error_line(row.error) if row.error else texts["prediction"]
+        answer = error_line(row.error) if row.error else _answer(shown, keys)
         reference = texts["reference"]
         if isinstance(reference, list):
             reference = " | ".join(reference)
@@ -68,7 +69,23 @@ class Lines:
                 own[name] = "… " + own[name].removeprefix(start)
         if len(own) == 1:
             return next(iter(own.values()))
-        return " · ".join(f"{name}: {text}" for name, text in own.items())
+        return _joined(own)
+
+
+def _joined(texts: dict[str, str]) -> str:
+    return " · ".join(f"{name}: {text}" for name, text in texts.items())
+
+
+def _answer(row: Row, keys: FieldKeys) -> str | None:
+    """The prediction, or where none can be read, the text of each field."""
+    case = row.case().with_keys(keys)
+    try:
+        return case.prediction
+    except EvaluationError as error:
+        if error.kind in _UNREADABLE and isinstance(row.outputs, dict):
+            return _joined({name: display_text(item) for name, item in row.outputs.items()})
+    answer: str | None = row.texts(keys)["prediction"]
+    return answer
 
 
 def _asked(row: Row, keys: FieldKeys) -> dict[str, str]:

@@ -12,6 +12,7 @@ from langchain_customeval.reports.formats import (
     money,
     number,
     one_line,
+    said_once,
     seconds,
     usage,
 )
@@ -37,7 +38,12 @@ def metrics(summaries: Sequence[Json], title: str = "", notes: Sequence[str] = (
         if has_not_applicable:
             cells.append(f"{not_applicable(summary):,}")
         rows.append([*cells, _DIRECTIONS[summary["higher_is_better"]]])
-    all_notes = [*_notes_on_rows_without_a_number(summaries), *notes]
+    remarks = said_once(
+        (summary["key"], note)
+        for summary in summaries
+        for note in _notes_on_rows_without_a_number(summary)
+    )
+    all_notes = [*remarks, *notes]
     return Table(title, [*headers, "better"], rows, all_notes, figures=len(headers) - 1)
 
 
@@ -45,20 +51,14 @@ def mean_cells(summary: Json) -> list[str]:
     return [number(summary["mean"]), interval(summary["low"], summary["high"])]
 
 
-def _notes_on_rows_without_a_number(summaries: Sequence[Json]) -> Iterator[str]:
-    keys_by_crash_note: dict[str, list[str]] = {}
-    for summary in summaries:
-        key = summary["key"]
-        if summary["reasons"]:
-            counts = (f"{count:,} ({kind})" for kind, count in summary["reasons"].items())
-            yield f"{key} is unscored on {', '.join(counts)}."
-        if summary["label_only"]:
-            yield f"{key} gave labels: {label_counts(summary)}."
-        if summary["crashed"]:
-            note = crash_note(summary["crashed"], summary["crashes_count"])
-            keys_by_crash_note.setdefault(note, []).append(key)
-    for note, keys in keys_by_crash_note.items():
-        yield f"{', '.join(keys)}: {note}"
+def _notes_on_rows_without_a_number(summary: Json) -> Iterator[str]:
+    if summary["reasons"]:
+        counts = (f"{count:,} ({kind})" for kind, count in summary["reasons"].items())
+        yield f"unscored on {', '.join(counts)}."
+    if summary["label_only"]:
+        yield f"gave the labels {label_counts(summary)}."
+    if summary["crashed"]:
+        yield crash_note(summary["crashed"], summary["crashes_count"])
 
 
 def not_applicable(summary: Json) -> int:
@@ -115,11 +115,11 @@ def reliability(metrics: Sequence[Json]) -> list[Table]:
         ]
         for metric in metrics
     ]
-    notes = [
-        f"{metric['key']}: examples with a repeat unscored ({left_out:,}) are left out of both."
+    notes = said_once(
+        (metric["key"], f"examples with a repeat unscored ({left_out:,}) are left out of both.")
         for metric in metrics
         if (left_out := metric["pass_all"]["unscored"])
-    ]
+    )
     notes += [
         f"{metric['key']} is over {metric['k']} repeats." for metric in metrics if metric["k"] != k
     ]
@@ -209,17 +209,18 @@ def _replay(replay: Json | None) -> Iterator[str]:
 
 
 def _rows(title: str, shown: Sequence[Json]) -> Table:
-    rows = [
-        [
-            row["key"],
+    """A row of which several metrics say the same stands once."""
+    keys_by_cells: dict[tuple[str, ...], list[str]] = {}
+    for row in shown:
+        cells = (
             str(row["row"]),
             row["error"]["kind"] if row["error"] else number(row["score"]),
             one_line(row["input"], TEXT_CHARS),
             one_line(row["prediction"], TEXT_CHARS),
             one_line(row["reasoning"], 2 * REASON_CHARS if row["error"] else REASON_CHARS),
-        ]
-        for row in shown
-    ]
+        )
+        keys_by_cells.setdefault(cells, []).append(row["key"])
+    rows = [[", ".join(keys), *cells] for cells, keys in keys_by_cells.items()]
     return Table(title, ["metric", "row", "score", "input", "prediction", "why"], rows, figures=1)
 
 

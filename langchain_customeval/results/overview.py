@@ -117,15 +117,25 @@ def lines_of(experiment: StoredExperiment) -> Lines:
 
 
 def rows_to_show(experiment: StoredExperiment, worst: int) -> list[dict[str, Any]]:
-    """Each metric's worst rows, and one unscored row for each reason."""
+    """Each metric's worst examples, and one unscored row for each reason that it has of its own."""
     grid = experiment._grid
+    lines = lines_of(experiment)
     listed = []
     for key, metric in grid.metrics.items():
         column = grid.column(key)
-        failed = np.flatnonzero(column.status >= UNSCORED)
+        positions = column.worst_first()
+        if grid.repeats is not None:
+            _, first_of_example = np.unique(grid.repeats[positions], return_index=True)
+            positions = positions[np.sort(first_of_example)]
+        is_unscored = column.status >= UNSCORED
+        if (whole := key.partition(".")[0]) != key and whole in grid.metrics:
+            is_unscored &= grid.column(whole).status < UNSCORED
+        failed = np.flatnonzero(is_unscored)
         assert column.kinds is not None
         _, first_of_kind = np.unique(column.kinds[failed].astype(str), return_index=True)
-        positions = np.append(column.worst_first()[:worst], failed[first_of_kind])
-        rows = experiment.rows(grid.numbers[positions].tolist())
-        listed += [export.summary_row(row, metric) for row in rows]
+        positions = np.append(positions[:worst], failed[first_of_kind])
+        for row in experiment.rows(grid.numbers[positions].tolist()):
+            line = lines.of(row, metric)
+            answer = {} if row.error else {"prediction": line.answer}
+            listed.append(export.summary_row(row, metric) | {"input": line.question} | answer)
     return listed
