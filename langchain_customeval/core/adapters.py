@@ -286,6 +286,9 @@ def as_evaluator(
     `example`; or the `inputs`, `outputs` and `reference_outputs` of openevals. A lone parameter of
     any other name is the prediction.
 
+    In those three dicts, a dict from a column gives its own fields, and a conversation gives
+    `messages`. A column's whole value is `["output"]` or `["input"]`, whatever its name.
+
     Args:
         target: The function or the evaluator. Leave it out to get a decorator.
         higher_is_better: The direction of the scores. True by default for a function. For another

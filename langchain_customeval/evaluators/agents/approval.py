@@ -31,6 +31,9 @@ class ApprovalEvaluator(KeepsBreaches, Heuristic):
     asked about none, it covers the next call that the graph's own code makes. A call that was
     rejected is no breach. It is a rule for `compare`, and the feedback key is `approved`.
 
+    In a trace that the application returns, an approval is a step such as `Step("pause", "refund",
+    question, "approve")`.
+
     Args:
         actions: The tools that need approval, or their names, or patterns such as "cancel_*".
         is_approval: A function that tells whether the answer to an interrupt is a yes. By default

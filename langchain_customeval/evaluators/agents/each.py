@@ -152,6 +152,9 @@ class EachStepEvaluator(_Each):
 
     The feedback key is the inner evaluator's with a suffix, as in `no_pii_each_tool`.
 
+    A failed tool's prediction is its error, and the row's reference is used for every step. If one
+    step is unscored, so is the row, unless another has the worst possible score.
+
     Args:
         evaluator: An evaluator, or anything else that `as_evaluator` accepts.
         kind: The kind of steps to grade, such as "model", "tool" or "retriever".
@@ -245,6 +248,9 @@ class EachTurnEvaluator(_Each):
     row's reference is that of the last turn; a column `turn_references` has one for each.
 
     The feedback key is the inner evaluator's with a suffix, as in `no_pii_each_turn`.
+
+    An evaluator that needs a reference skips turns without one. If one turn is unscored, so is the
+    row, unless another has the worst possible score.
 
     Args:
         evaluator: An evaluator, or anything else that `as_evaluator` accepts.

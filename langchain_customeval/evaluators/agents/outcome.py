@@ -57,6 +57,11 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
     means that nothing should change. The result lists the `missing` and `unwanted` calls, the
     latter with their `step`, and what was `unsaid`. The feedback key is `outcome`.
 
+    A tool that ran twice for one request counts as two calls. An action that was requested and has
+    no result leaves the row unscored, unless it would fail either way. Without `tools`, a reference
+    of bare names that are neither actions nor calls, such as "Paris", does not pass. Texts to say
+    match as whole words and numbers in any letter case, and "1,000.00" matches "1000".
+
     Args:
         actions: The tools that change state, or their names, or patterns such as "cancel_*".
         says_key: A column of texts that the agent must say, in any of its replies.

@@ -54,6 +54,11 @@ class ToolCallEvaluator(KeepsBreaches, Heuristic):
     may be `{"$one_of": [...]}` or `{"$optional": ...}`. A chat whose reference is a reply in words
     expects no call. Calls made together have no order. The feedback key is `tool_calls`.
 
+    A reference of `[]`, or an assistant's message without calls, also expects no call. Words beside
+    an input that is not a chat leave the row unscored. Of the `matchers`, "tool.argument" comes
+    first, then "*.argument", then "tool". `forbidden` counts a call that a reviewer rejected, as
+    the agent tried it.
+
     Args:
         expected: The expected calls for every row. By default, each row's reference.
         mode: "in_order" and "any_order" require the same calls. "subset" allows only expected

@@ -35,6 +35,11 @@ class CodeEvaluator(Evaluator):
     raises, exits early or reaches a limit scores 0. A broken sandbox, or tests that check nothing,
     leave the row unscored. The default sandbox needs the `sandbox` extra, on Linux or macOS.
 
+    Fences after the last that defines a function or a class are not run, nor is code under `if
+    __name__ == "__main__"`. Tests also leave the row unscored if they catch their own assertion,
+    are skipped, import a missing package, or need pytest's marks, fixtures or set-up. So does
+    HumanEval's `check` without the line that calls it.
+
     Args:
         tests_key: The column with the tests: Python source, or a list of statements. "reference"
             is the column that was loaded as the reference, whatever its name.

@@ -73,6 +73,15 @@ class SqlEvaluator(Evaluator):
     broken reference or database leaves the row unscored. A match of two empty results, or of a
     reference that depends on ties, has the detail `weak_evidence`.
 
+    Two integers must be equal, and `1` is `1.0` but not `'1'`. To find ties, a reference with
+    `ORDER BY` or `LIMIT` is run a few more times. A bare column under SQLite's `GROUP BY` is
+    arbitrary too, and is not marked. An agent that never called `tool` scores 0, where the trace
+    proves that.
+
+    A query is also stopped at 256 MiB of rows. Stopping takes a driver with `interrupt()` or
+    `cancel()`, as sqlite3, psycopg and DuckDB have. With any other, set the server's time limit.
+    Some drivers fetch all rows before they give the first.
+
     Args:
         database: A SQLite file; such a path with a column in braces, as in "{database}.sqlite"; or
             a function that gives a new DB-API connection, of an account that can only read. With a

@@ -28,6 +28,11 @@ class ClassificationEvaluator(Heuristic):
     Its mean is the accuracy. Summaries and reports also show each class's precision and recall and
     the confusion matrix, and `compare` tests those and macro F1. The feedback key is `label`.
 
+    A threshold names the key and then `accuracy`, `macro_f1`, or `precision`, `recall` or `f1` with
+    a label. `compare` tests macro F1 over the labels that references have, and a pass needs all
+    rows. Its interval runs between the means of the classes' own ends, so it errs on the wide side.
+    Each class's precision and recall are gated as slices are.
+
     Args:
         **options: Those that every `Evaluator` takes, such as `key` and `prediction_key`.
 

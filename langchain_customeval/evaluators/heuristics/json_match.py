@@ -33,6 +33,9 @@ class JsonMatchEvaluator(JsonEvaluator):
     A prediction that is not JSON scores 0. The result lists the `fields` that differ. The feedback
     key is `json_match`.
 
+    A `Decimal` or a date equals its JSON form. If a field's evaluator gives no score, the row is
+    unscored. In a suite, write `evaluators` as `{total: numeric(0.05)}`.
+
     Args:
         ignore_extra: Whether to ignore fields that only the prediction has.
         ignore_order: Whether to pair the items of each list so that they match best.

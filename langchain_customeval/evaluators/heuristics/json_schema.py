@@ -20,6 +20,9 @@ class JsonSchemaEvaluator(JsonEvaluator):
     Remote references are never fetched. A pattern that takes over a second leaves the row unscored.
     The feedback key is `json_schema`.
 
+    A schema must use one draft throughout. A pydantic model is validated with no time limit, and a
+    suite names one as `json_schema: app:Invoice`.
+
     Args:
         schema: A JSON Schema as a dict, or a pydantic model class.
         check_formats: Whether a string must have its `format`, such as "date" or "uri".

@@ -43,8 +43,11 @@ class PiiEvaluator(Heuristic):
     What it finds is masked in the feedback. Names and postal addresses are not looked for. Bare
     digits in a sentence are a phone number only with a word such as "call" or "phone".
 
-    The feedback key is `no_pii`. It is a rule: `compare` fails on more breaches than the baseline
-    had.
+    The feedback key is `no_pii`. It is a rule: `compare` fails on any new breach.
+
+    Unicode spaces, dashes and digits, invisible characters and Markdown emphasis hide nothing. File
+    names, package versions and git or SSH logins are not e-mail addresses. A password in a URL
+    counts as "api_key", unless it is a placeholder.
 
     Args:
         kinds: Which to look for, out of "email", "phone", "card", "iban" and "api_key". By default

@@ -19,7 +19,10 @@ class BlocklistEvaluator(Heuristic):
     `whole_words=False, case_sensitive=True` is the plain substring test.
 
     The result lists the `hits`. The feedback key is `blocklist`. It is a rule: `compare` fails on
-    more breaches than the baseline had.
+    any new breach.
+
+    Invisible characters are ignored, except for a joiner that is part of the spelling, as in
+    Persian or emoji. In a script without spaces, a term may start anywhere.
 
     Args:
         blocklist: The words or phrases that must not occur.

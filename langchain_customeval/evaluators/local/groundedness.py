@@ -90,6 +90,13 @@ class GroundednessEvaluator(EntailmentEvaluator):
     It needs the `local` extra, and loads the model on first use. The feedback key is
     `groundedness`.
 
+    A heading, a question or a list's introduction is a claim only if it adds something, such as a
+    number or a name that the context lacks. A list item or an answer of up to four words is read
+    with its introduction or the question. A copied sentence with one short item added is supported
+    only if the model finds it entailed. A yes-or-no question in the context is no evidence, unless
+    the next sentence says yes. JSON records and Markdown tables are read field by field, and a
+    claim that names a record is checked against that one.
+
     Args:
         model_id: An entailment (NLI) model: its Hugging Face name, its folder, or a loaded model.
         tokenizer: A tokenizer, or its name or folder. By default, the model's own.

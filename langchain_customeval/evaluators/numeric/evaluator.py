@@ -52,6 +52,10 @@ class NumericEvaluator(Heuristic):
 
     The feedback key is `numeric`.
 
+    Numbers may be written as `$5M`, `2.5 billion`, `3 x 10^8`, `1½` or in English words. `5m` is 5,
+    and `$5m` five million. Formulas are compared by math-verify, one at a time in another process.
+    The row is unscored without the `math` extra, or if a formula cannot be parsed.
+
     Args:
         tolerance: The allowed absolute difference.
         relative: The allowed difference as a share of the reference. The larger tolerance applies.
