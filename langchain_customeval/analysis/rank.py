@@ -114,7 +114,11 @@ class Board:
 
     @property
     def tied(self) -> list[str]:
-        """The others that cannot be told from the best."""
+        """The others that cannot be told from the best.
+
+        Their two-sided p is 0.05 or more after Holm's correction, on the rows that both ran. A
+        dropped variant can be tied: it is behind here, by too little to say so of other data.
+        """
         if self.best is None:
             return []
         return [
@@ -123,7 +127,10 @@ class Board:
 
     @property
     def cheapest(self) -> str | None:
-        """The cheapest that is not worse than the best, among those whose cost is known."""
+        """The cheapest that is not worse than the best, among those whose cost is known.
+
+        It must pass on `key` and on every rule. A dropped variant may have too few rows to do so.
+        """
         costs = {
             variant.name: variant.cost
             for variant in self.variants.values()
@@ -186,6 +193,9 @@ def rank(
     """Say which experiment is the best, which cannot be told from it, and which is the cheapest.
 
     A leader that breaches a rule metric more often than another experiment is not called the best.
+
+    Crashed and unscored rows count as the worst score. An experiment that stopped early, with fewer
+    rows than the others, is the best only if it is significantly ahead on those rows.
 
     Args:
         experiments: Experiments, their names in `store` or their paths. A dict names them.

@@ -68,6 +68,10 @@ def sweep(
 ) -> Board | Estimate:
     """Run several applications on the same rows, and drop those that are settled to be behind.
 
+    Only `key` decides which are dropped. With a rule metric, the last one left runs all rows, so
+    that no breach goes unseen. Each experiment's metadata has `sweep`, `variant` and its settings.
+    To complete the dropped variants, resume with `stop_early=False`.
+
     The arguments that it shares with `evaluate` mean the same, unless described otherwise here.
 
     Args:

@@ -200,6 +200,8 @@ class Dataset:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSONL file that `load_dataset` reads back with the same ids.
 
+        The traces of an exported experiment are not saved.
+
         Args:
             path: The file to write.
 

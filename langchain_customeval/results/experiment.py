@@ -221,7 +221,8 @@ class Experiment(StoredExperiment):
 
         A crashed row counts as the worst score. Where rows without a score could decide it, or the
         run is unfinished, the verdict is "inconclusive". So it is where the run stopped early and
-        its rows do not settle it.
+        its rows do not settle it, where no row was scored, where no score could miss the threshold,
+        or where the direction is unknown. A mean that misses fails even in an unfinished run.
 
         Args:
             thresholds: The worst mean that passes, by feedback key or by a name such as
@@ -307,7 +308,11 @@ class Experiment(StoredExperiment):
         return list(dict.fromkeys(label for labels in by_row for label in labels))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all of it to one file, which can be committed. Its path works as its name does."""
+        """Write all of it to one file, which can be committed. Its path works as its name does.
+
+        Each row is one line. Messages, judge calls and traces follow, with all ids and times last,
+        so that a diff is short. It replaces a saved experiment, but no other kind of file.
+        """
         saved.write(path, self.store, self._project, self.state, self._stored_labels())
 
     def delete(self) -> None:
@@ -355,7 +360,10 @@ class Experiment(StoredExperiment):
         return frame
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write the columns of `to_pandas`. A text that could run as a formula starts with '."""
+        """Write the columns of `to_pandas`. A text that could run as a formula starts with '.
+
+        `load_dataset` removes that prefix, given the file's path. `pandas.read_csv` does not.
+        """
         export.to_csv(path, self.rows, list(self._grid.metrics), self._grid.missing)
 
     def to_jsonl(self, path: str | os.PathLike[str]) -> None:

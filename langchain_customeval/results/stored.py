@@ -89,7 +89,10 @@ class StoredExperiment:
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """What was kept with the run, such as a prompt's version."""
+        """What was kept with the run, such as a prompt's version.
+
+        Under "git" it has the working directory's "commit", "branch" and "dirty".
+        """
         return self._project.metadata
 
     @property

@@ -21,6 +21,9 @@ from langchain_customeval.runner.runner import Job, Runner
 class Estimate(Usage):
     """What a run would ask of its judges, cached replies aside. `dry_run=True` returns one.
 
+    It assumes four characters a token and a short reply. Where the application has not run, the
+    reference stands in for the output.
+
     Attributes:
         requests: How many requests the judges would send.
         input_tokens: A rough guess at the tokens of their prompts.

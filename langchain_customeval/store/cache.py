@@ -19,6 +19,9 @@ class SQLiteCache:
     Give it to a judge as `cache=`. A cache that cannot be read or written logs one warning, and
     the judge is asked as if there were no cache.
 
+    The key is the endpoint, the model's settings, the prompt and the repeat number. Failed
+    requests, unreadable replies and the replies of a model with no name are not cached.
+
     Args:
         folder: The store's folder. The replies go in its file `cache.sqlite`.
 

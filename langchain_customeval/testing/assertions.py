@@ -29,6 +29,9 @@ def assert_passes(
 ) -> None:
     """Assert that one output passes every evaluator.
 
+    A result without a number fails. The exception is a metric that does not apply and has no
+    threshold, if its evaluator scored another metric.
+
     Args:
         prediction: The output to grade.
         evaluators: Evaluators, or anything else that `as_evaluator` accepts.

@@ -60,6 +60,10 @@ class Stub:
     It holds on every thread, inside any graph, and for every tool of the same name. The tool's
     description and its check of the arguments stay as they are.
 
+    It also holds for `setup`, the evaluators and Ray's workers. A retriever is stubbed as the one
+    object. After the run, a row that timed out, and a thread that the run left at work, get a
+    `RuntimeError` from the tool.
+
     Args:
         tool: The tool or retriever.
         result: A value, an exception to raise, `Stub.REAL` for the real tool's result, or a
