@@ -58,46 +58,45 @@ plugins:
             signature_crossrefs: true
 
 nav:
-  - index.md
-  - tutorial.md
-  - Run:
+  - Start here:
+      - index.md
+      - tutorial.md
       - running.md
-      - replay.md
-      - data.md
-      - generating.md
-      - command-line.md
-      - viewer.md
-  - Grade:
       - evaluators.md
+      - comparing.md
+  - Everyday:
+      - data.md
       - judges.md
-      - calibrating.md
       - agents.md
       - traces.md
-      - opentelemetry.md
-      - execution.md
+      - replay.md
       - writing-evaluators.md
-  - Decide:
-      - comparing.md
+      - command-line.md
+      - viewer.md
+  - When you need it:
+      - calibrating.md
       - stopping-early.md
-  - LangSmith and production:
+      - generating.md
+      - execution.md
+      - opentelemetry.md
       - langsmith.md
       - local-client.md
       - traffic.md
+      - migrating.md
   - API reference:
       - reference/running.md
-      - reference/replay.md
-      - reference/comparing.md
       - reference/heuristics.md
-      - reference/judges.md
-      - reference/local-models.md
-      - reference/agents.md
-      - reference/execution.md
+      - reference/comparing.md
       - reference/data.md
-      - reference/langsmith.md
+      - reference/judges.md
+      - reference/agents.md
+      - reference/replay.md
       - reference/writing-evaluators.md
-      - reference/providers.md
       - reference/testing.md
+      - reference/local-models.md
+      - reference/execution.md
+      - reference/langsmith.md
+      - reference/providers.md
   - About:
-      - migrating.md
       - benchmarks.md
       - architecture.md
