@@ -138,8 +138,9 @@ def failure_groups(
     """Sort the rows that failed on a metric into a few named causes.
 
     Crashes and unscored rows are grouped by their error. For the others a judge proposes causes
-    from a sample, and then assigns each row, at one request a row. The causes are stored with the
-    experiment, and the viewer shows them.
+    from up to 30 rows, and then assigns each row to one or to "other", at one request a row. Any
+    other answer puts the row in "not assigned". A breach of a rule is a failure too. The causes are
+    stored with the experiment, and the viewer shows them.
 
     Args:
         experiment: An experiment, its name or its path, or what `where` selected of one.

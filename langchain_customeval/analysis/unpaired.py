@@ -63,6 +63,21 @@ def compare_unpaired(
 ) -> UnpairedComparison:
     """Say whether the candidate's rows score worse than the baseline's, which are other rows.
 
+    The interval of a change combines those of the two means (the MOVER method), and gives the
+    p-value. A rule has no margin. Each metric gets the verdict of the first line that applies:
+
+    1. Inconclusive if its evaluator changed.
+    2. Fail if it dropped by more than the margin, with a two-sided p < 0.05, corrected for the
+       number of metrics.
+    3. Inconclusive if either side has fewer than 20 scored rows or clusters.
+    4. Inconclusive if unscored rows could hide a drop beyond the margin or, for a rule, breaches
+       on more than 0.1% of rows.
+    5. Inconclusive if it applies to a significantly smaller share of the rows than before, or is a
+       rule that is breached for the first time.
+    6. Pass if the drop is within the margin.
+    7. Pass if the drop is under 0.1 (10% for an unbounded metric) with a one-sided p >= 0.2.
+    8. Otherwise inconclusive.
+
     Args:
         baseline: An experiment, or what `where` selected of one.
         candidate: The same, with no row of the baseline's.

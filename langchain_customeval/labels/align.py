@@ -192,12 +192,19 @@ def align(
 ) -> Alignment:
     """Give a judge examples and guidelines from some labels, and test it on the others.
 
+    The training set has at most 200 inputs, and rows with the same input stay together. Its
+    disagreements become few-shot examples, and the judge's own model writes up to five guidelines
+    from them. Both judges then grade the held-out rows, where one that only the aligned judge
+    leaves unscored is a disagreement. The gain must have p < 0.05 in a one-sided sign-flip test.
+
     Args:
         judge: One of this package's judges that grades on a scale, such as `RubricEvaluator`.
+            Not a pairwise judge, or the faithfulness of `RagEvaluator`.
         labelled: An experiment, or anything with predictions that `load_dataset` takes.
         labels: As in `calibrate`. By default the stored ones, or a column named `label`.
         key: The criterion that the labels are about, where the judge has several.
-        label_scale: The lowest and highest label, where they are not on the judge's scale.
+        label_scale: The lowest and highest label, where they are not on the judge's scale. Also
+            give it if they all lie in the lower half of that scale.
         held_out: The share of the examples to keep for the test.
         max_examples: The most disagreements to add to the prompt as examples.
         seed: The seed of the split. Trying several until one passes voids the test.

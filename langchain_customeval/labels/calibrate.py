@@ -62,14 +62,26 @@ def calibrate(
 ) -> Calibration | Calibrations:
     """Measure a judge against people's labels, and correct its mean for its bias.
 
-    A corrected mean needs labels on a random sample, as `Experiment.sample` and the viewer give.
+    The correction is prediction-powered inference (PPI++; Angelopoulos, Duchi and Zrnic), with
+    Student's t interval and a lower limit on the variance. It needs a metric whose direction is
+    known, and 20 labels on a random sample, as `Experiment.sample` and the viewer give. Labels on
+    four fifths of all rows also do. A sample counts up to its last label that leaves at most a
+    fifth of its rows without one, and the interval is widened as if those could have any label.
+    Labels of the inputs that an aligned judge was trained on are left out.
+
+    A label is a number, a bool, "yes", "no", a judge's own word such as "partly", or "pass" or
+    "fail" for the good or the bad end. A key has one scale: a label on another that came as
+    feedback or by a merge is left out, with a note. `create_feedback` with a `score` stores a label
+    too. It takes the author from `source_info={"author": ...}`, and the scale from the `min` and
+    `max` of `feedback_config`.
 
     Args:
         scores: The judge's scores, with None where it gave none, or an experiment. A dict of
             experiments by name sets their judges side by side.
         labels: One for each score, with None where nobody labelled. For an experiment also a
-            metadata column, a file, or None for a column with a usual name. Those are merged
-            with the labels in the store.
+            metadata column, a file, or None for a column named `label` or `human`. Those are merged
+            with the labels in the store, which win. A column is about the predictions in the data.
+            A file has `label` and `example` or `id`, and is about its `prediction`, if it has one.
         key: The experiment's metric, where it has several.
         threshold: Against pass/fail labels, the score from which the judge says 1. By default,
             the middle of the metric's scale.

@@ -107,7 +107,9 @@ class BaseEvaluator(Evaluator):
             prompt: What `build_prompt` returned.
 
         Returns:
-            The parsed dict, the reply as text, or `{"error": ..., "details": ...}`.
+            The parsed dict, the reply as text, or `{"error": ..., "details": ...}`. A returned
+            error is not retried. The dict's "metadata" is kept, and `inputTokens` and
+            `outputTokens` in it count as usage.
         """
 
     @staticmethod

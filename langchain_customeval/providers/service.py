@@ -25,6 +25,8 @@ Provider = Callable[[EvaluationConfig, logging.Logger], BaseEvaluator]
 class EvaluationService:
     """Rates texts with providers chosen by name: "openai", "ionos" and those that you register.
 
+    To choose a provider's evaluator yourself, override `_select_evaluator(provider)`.
+
     Args:
         logger: Where the providers log a failure. By default "langchain_customeval.providers".
 

@@ -43,6 +43,9 @@ class SmithClient(Client, OwnClient):
     LangChain's own evaluators, and this client keeps them. It also has the `run_on_dataset` and
     `arun_on_dataset` methods that the SDK dropped.
 
+    `langsmith.evaluate` on an existing experiment and `EvaluatorCallbackHandler(project_name=None)`
+    work on it without the API calls that LangSmith retires on 2027-02-15.
+
     Args:
         *args: As for `langsmith.Client`.
         **kwargs: As for `langsmith.Client`, such as `api_key` and `api_url`.

@@ -154,7 +154,8 @@ class LiveScorer:
     Feedback goes on the call's own trace. If the call is not traced, or `client` is for another
     server, it is first recorded in `project_name` with its steps. A call that is traced to a
     `LocalClient` never leaves the machine. The privacy settings of both `client` and the tracer's
-    client apply. What is still queued is flushed at exit.
+    client apply. What is still queued is flushed at exit. With neither a trace nor a `client`, the
+    scores go only to `on_result` and `logger_provider`.
 
     Args:
         evaluators: Evaluators, or anything else that `as_evaluator` accepts.

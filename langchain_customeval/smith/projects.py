@@ -78,7 +78,9 @@ def score_project(
     """Grade the finished root runs of a LangSmith project, and put the feedback on them.
 
     Runs are read a page at a time. Keys that a run already has are skipped, so after a failure,
-    call it again.
+    call it again. That also retries the keys on which an evaluator failed. A run's tokens and cost
+    include its steps. An evaluator that reads the steps takes one more query for each 100 runs. A
+    self-hosted LangSmith needs version 0.16 or later.
 
     Args:
         project_name: The tracing project.

@@ -70,7 +70,9 @@ def push(
     """Upload an experiment to LangSmith, with its data set, runs, feedback, labels and traces.
 
     What the client was told to hide is not sent. Calling it again, also after an interruption, adds
-    only what is missing.
+    what is missing and replaces feedback that changed, but changes no run. Labels become feedback
+    named `<key>.label`. Runs get the time of the push, as LangSmith is reported to reject runs that
+    are more than a day old.
 
     Args:
         experiment: The experiment. Or a `Dataset`, whose examples are added or updated, and never

@@ -62,12 +62,15 @@ def load_traffic(
     """Copy the scored calls of a tracing project into a new experiment.
 
     Each call that an evaluator scored is a row, with its steps, time, metadata, scores and people's
-    labels.
+    labels. Feedback whose source type is "model" is a score, and any other is a label. If a
+    metric's evaluator changed, its later scores are under `key (2)`. A label that you add to the
+    copy also appears in later copies, and is not sent to LangSmith.
 
     Args:
         project: The name of the tracing project.
         since: The earliest start time: a datetime, or a span back from now. By default, all calls.
-        until: The latest start time, in the same forms. By default now.
+        until: The latest start time, in the same forms. By default now. A datetime without a time
+            zone is local time.
         client: The LangSmith client that has the project. Without one it is read from the store.
         name: The experiment's name. By default one is made from the project's.
         store: The folder that the experiment goes in. By default a `LocalClient`'s own, or else

@@ -40,7 +40,8 @@ class PairwiseEvaluator(JudgeEvaluator, PairwiseStringEvaluator):
 
     It compares `prediction` (A) with `prediction_b` (B), and scores 1 if A wins, 0 if B wins and
     0.5 for a tie. A verdict that flips with the order is a tie. The result also has `value` ("A",
-    "B" or "tie"), `flipped` and both `verdicts`. The feedback key is `preference`.
+    "B" or "tie"), `flipped` and both `verdicts`. The feedback key is `preference`. In a file,
+    B is the column `prediction_b`.
 
     It is a LangChain `PairwiseStringEvaluator`, and LangSmith's `evaluate_comparative` takes it as
     it is.

@@ -98,9 +98,10 @@ class RubricEvaluator(JudgeEvaluator):
             `{context}` and `{criteria}`. Other braces are left as they are.
         examples: Graded examples for the judge to follow: dicts with the texts, a `score` (or
             `{criterion: score}`) and, optionally, `reasoning`.
-        samples: How often to ask. The score is the mean, and the result has its `spread`.
-        weighted: Whether to weight the scores by their probabilities, where the model gives
-            logprobs.
+        samples: How often to ask. The score is the mean, and the result has its `spread`. Give a
+            model object a temperature above 0.
+        weighted: Whether to weight the scores by their probabilities, as G-Eval does, where the
+            model gives logprobs and the scores have at least half of the probability.
         explain: "always" has the judge reason before its verdict. "never" asks for the verdict
             alone, which is faster and cheaper, and gives its `probability` where the model has
             logprobs. "failures" gives the same scores, and then asks for the reason of each that

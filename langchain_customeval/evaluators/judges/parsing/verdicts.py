@@ -169,7 +169,7 @@ def parse_score(reply: str | BaseMessage, scale: tuple[float, float] = (0, 100))
     """Read the final numeric verdict from a judge's reply.
 
     It never clamps, never falls back to an earlier or quoted number, and never reads the model's
-    thinking.
+    thinking. A reply has no score if its verdicts disagree, or if it has over 100,000 characters.
 
     Args:
         reply: The reply, as text or a message. The verdict may be in prose or in JSON.
