@@ -125,7 +125,7 @@ def evaluate(
         replay: An experiment, its name or its saved file, or True for the `baseline`. A model
             request that is exactly that one's, for the same example and repeat, gets its reply.
         stubs: Each `Stub` stands in for a tool until the run ends.
-        max_cost: Stop before the judges and a simulated user would cost more US dollars than this.
+        max_cost: Stop before evaluators and a simulated user would cost more US dollars than this.
         timeout: Seconds after which a call of the application counts as a crash. By default no
             limit.
         evaluator_timeout: Seconds after which an evaluator leaves a row unscored, unless it has its
