@@ -90,6 +90,7 @@ class GatedRun:
     baseline: Experiment | None = None
     margin: float = DEFAULT_MARGIN
     by: list[str] | None = None
+    is_first_baseline: bool = False
 
     def run(self, *, dry_run: bool) -> int:
         """Run, print, and return the exit status."""
@@ -148,6 +149,8 @@ class GatedRun:
             )
         elif is_baseline and decision.verdict != "pass":
             say(f"The baseline is kept, as the run did not pass. To replace it: {command}")
+        elif self.is_first_baseline and decision.verdict == "fail":
+            say(f"No baseline was saved, as it would excuse what failed. To save it: {command}")
         else:
             experiment.save(path)
             say(f"Saved to {path}.")

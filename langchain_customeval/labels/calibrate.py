@@ -219,4 +219,11 @@ def _of_experiment(
         disagreement | export.summary_row(row, metric)
         for disagreement, row in zip(result.disagreements, rows, strict=True)
     ]
-    return replace(result, disagreements=with_texts, cost=_cost_per_row(experiment, key))
+    notes = list(result.notes)
+    if crashed := int(column.crashed.sum()):
+        notes.append(
+            f"Crashed rows ({crashed:,}) have no answer to label, and are in no mean here."
+        )
+    by_label = {stored.get(one["row"], one["row"]): one for one in with_texts}
+    cost = _cost_per_row(experiment, key)
+    return replace(result, disagreements=list(by_label.values()), cost=cost, notes=notes)

@@ -59,7 +59,7 @@ class KeyLabels:
     @cached_property
     def _by_output(self) -> list[Sequence[Label]]:
         """Repeats with the same output have the same labels, which count once."""
-        return list(dict.fromkeys(map(tuple, self.by_row.values())))
+        return list({frozenset(labels): labels for labels in self.by_row.values()}.values())
 
     def samples(self) -> dict[str, list[list[int]]]:
         """By a sample's name, the rows that each of its labels holds for."""

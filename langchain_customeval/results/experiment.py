@@ -46,6 +46,7 @@ from langchain_customeval.stats.columns import (
 )
 from langchain_customeval.stats.intervals import Integers
 from langchain_customeval.stats.verdicts import Verdict
+from langchain_customeval.store.labels import output_digest
 
 if TYPE_CHECKING:
     import pandas
@@ -250,13 +251,20 @@ class Experiment(StoredExperiment):
         """Draw rows at random for people to label. Their labels then store the sample's name.
 
         Args:
-            count: How many. A larger sample starts with the smaller.
+            count: How many. Repeats with one output count once. A larger sample starts with
+                the smaller.
             name: One name draws the same examples in every experiment and store. People who
                 divide the work each use another.
         """
-        numbers = label_samples.in_order(self._grid, name)[:count].tolist()
+        numbers = []
+        by_output: dict[tuple[str, str], Row] = {}
+        for row in self.rows(label_samples.in_order(self._grid, name).tolist()):
+            if len(by_output) >= count:
+                break
+            numbers.append(row.number)
+            by_output.setdefault((row.example, output_digest(row)), row)
         self.store.labels.note_drawn(self._project, numbers, name)
-        return list(self.rows(numbers))
+        return list(by_output.values())
 
     def label(
         self,

@@ -1,5 +1,6 @@
 """A graph's interrupts as steps: which call each was about, and what the reviewer answered."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -194,4 +195,18 @@ def _named_in(question: Any, calls: list[ToolCall]) -> list[ToolCall]:
     text = dumps(question)
     calls = [call for call in calls if call.name.encode() in text] or calls
     calls = [call for call in calls if dumps(call.id) in text] or calls
-    return [call for call in calls if dumps(call.args) in text] or calls
+    calls = [call for call in calls if dumps(call.args) in text] or calls
+    return [call for call in calls if quotes(question, call.args)] or calls
+
+
+def quotes(question: Any, value: Any) -> bool:
+    """Whether a question, of any shape, has each text and number of a value whole.
+
+    >>> quotes("Pay 420 for A1?", {"order": "A1", "euros": 420.0}), quotes("Pay 420?", 42)
+    (True, False)
+    """
+    if isinstance(value, Mapping | list):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return all(quotes(question, part) for part in parts)
+    text = dumps(value).decode().removesuffix(".0").removeprefix('"').removesuffix('"')
+    return bool(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", dumps(question).decode()))

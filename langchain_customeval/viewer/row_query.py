@@ -100,7 +100,10 @@ def select(experiment: Experiment, query: RowQuery) -> Integers:
     if query.where:
         kept &= np.isin(grid.numbers, rows_where(experiment, query.where).numbers)
     if query.q.strip():
-        kept &= np.isin(grid.numbers, search(experiment.store, grid.project, query.q))
+        found = search(experiment.store, grid.project, query.q)
+        if query.q.strip() in grid.examples:
+            found += grid.repeats_of(query.q.strip())
+        kept &= np.isin(grid.numbers, found)
     if query.is_about_scores:
         is_running = experiment.state == "running"
         matches = np.zeros(len(kept), dtype=bool)

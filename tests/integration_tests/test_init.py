@@ -99,12 +99,16 @@ def test_the_tools_of_ones_own_agent_become_checks_and_stubs():
     assert not Path("asked").exists()
     assert "will really run: move." in started.stderr
     suite = yaml.safe_load(Path("checks/suite.yaml").read_text())
-    assert suite["evaluators"][0] == {"outcome": {"actions": ["move", "delete_file"]}}
+    outcome = suite["evaluators"][0]["outcome"]
+    assert outcome == {"actions": ["move", "delete_file"], "tools": ["read", "move", "delete_file"]}
     assert suite["evaluators"][-1] == {"approval": ["delete_file"]}
 
     calls = [{"name": "delete_file", "args": {"name": "a"}}]
     with open("checks/examples.jsonl", "a") as file:
         file.write(json.dumps({"input": "Delete a.", "expected_calls": calls, "decision": "yes"}))
+    Path("desk.py").write_text(OWN_APP.replace("{delete.name: True}", "{move.name: True}"))
+    assert "No baseline was saved" in customeval(started.stdout).stderr
+    Path("desk.py").write_text(OWN_APP)
     first = customeval(started.stdout)
     assert first.returncode == 0, first.stderr
     means = {
@@ -112,6 +116,20 @@ def test_the_tools_of_ones_own_agent_become_checks_and_stubs():
     }
     assert means == {"outcome": 1, "steps": 1, "approved": 1}
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("@tool\ndef price_of", "@tool('new')\ndef price_of", 3),
+        ("euros=int", "euros=100 * int", 1),
+    ],
+)
+def test_a_new_tool_or_an_edit_of_the_scripted_model_gets_no_pass(old, new, status):
+    command = customeval("init").stdout
+    agent = Path("evals/shop_agent.py")
+    agent.write_text(agent.read_text().replace(old, new).replace('"price_of"', "price_of.name"))
+    assert customeval(command).returncode == status
 
 
 def documented_suites():

@@ -77,11 +77,12 @@ def run(
     evaluators = suite.make_evaluators(model)
     suite.check_thresholds(evaluators)
     data: Dataset | Experiment
+    is_first_baseline = baseline is None and suite.lacks_baseline(reports.save)
     if regrade:
         data = load_experiment(regrade, run_options.store)
         app = None
     else:
-        if baseline is None and suite.lacks_baseline(reports.save):
+        if is_first_baseline:
             replay = False
         else:
             baseline = baseline or suite.baseline_source()
@@ -100,6 +101,7 @@ def run(
         baseline=baseline_experiment,
         margin=suite.margin,
         by=options.columns(by) if by else suite.by,
+        is_first_baseline=is_first_baseline,
     )
     raise Exit(gated.run(dry_run=dry_run))
 

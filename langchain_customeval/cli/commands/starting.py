@@ -39,7 +39,7 @@ def init(
     if plan.unstubbed:
         say(
             f"These tools have no stub, and will really run: {', '.join(plan.unstubbed)}. To stub "
-            "one, give it a name at the top level of a module."
+            "one, make it a @tool at the top level of a module."
         )
     if app and not plan.actions:
         say("No tool that may change something was found. Any that it has will really run.")

@@ -20,7 +20,8 @@ class Plan:
 
     Attributes:
         actions: The names of the tools that may change something.
-        stubs: Those tools, each as `module:attribute`.
+        tools: The names of all its tools.
+        stubs: The actions, each as `module:attribute`.
         unstubbed: The names of those that no module holds, so that a suite cannot name them.
         approvals: The names of the tools that wait for a reviewer.
         is_proposal: Whether the user has yet to check these.
@@ -28,13 +29,16 @@ class Plan:
 
     app: str
     actions: list[str]
+    tools: list[str]
     stubs: list[str]
     unstubbed: list[str] = field(default_factory=list)
     approvals: list[str] = field(default_factory=list)
     is_proposal: bool = True
 
 
-SHOP = Plan("shop_agent:agent", ["refund"], ["shop_agent:refund"], is_proposal=False)
+SHOP = Plan(
+    "shop_agent:agent", ["refund"], ["price_of", "refund"], ["shop_agent:refund"], is_proposal=False
+)
 
 
 def plan_for(target: str, folder: Path) -> Plan:
@@ -62,7 +66,8 @@ def plan_for(target: str, folder: Path) -> Plan:
         for name in reviewer.interrupt_on
     ]
     unstubbed = [name for name, place in places.items() if place is None]
-    return Plan(target, actions, list(filter(None, places.values())), unstubbed, approvals)
+    stubs = list(filter(None, places.values()))
+    return Plan(target, actions, list(tools), stubs, unstubbed, approvals)
 
 
 def _nodes(app: Any) -> Iterator[Any]:

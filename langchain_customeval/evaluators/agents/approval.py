@@ -1,6 +1,7 @@
 """Whether an agent asked before it acted."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import takewhile
 from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage
@@ -116,7 +117,7 @@ class ApprovalEvaluator(KeepsBreaches, Heuristic):
         """Whether there were questions, and each got a yes. None where one is not clear."""
         # A tool that asks for itself applies the reviewer's changes itself.
         before = [pause for pause in asked if not _is_asked_by(action, pause, trace)]
-        if any(_is_about_other_arguments(pause, action) for pause in before):
+        if any(_is_about_other_arguments(pause, action, trace) for pause in before):
             return False
         answers = [
             pause.outputs is not None and self._is_approval(pause.outputs) for pause in asked
@@ -132,6 +133,7 @@ def _with_pauses(trace: Trace, actions: list[str]) -> dict[int, list[Step]]:
     unused: list[Step] = []
     latest = None
     found = {}
+    requested = _requests(trace.steps)
     for index, step in enumerate(trace.steps):
         if step.kind == "model" and isinstance(step.outputs, AIMessage) and step.start is not None:
             # A new request needs a new answer, even if it has an earlier one's id.
@@ -146,7 +148,8 @@ def _with_pauses(trace: Trace, actions: list[str]) -> dict[int, list[Step]]:
         if not own:
             own = [pause for pause in unused if pause.name == step.name and not pause.call_id][:1]
         is_free = latest is not None and any(pause is latest for pause in unused)
-        if not own and not step.call_id and latest and is_free and _is_general(latest, trace):
+        is_graphs_own = step.call_id not in requested
+        if not own and is_graphs_own and latest and is_free and _is_general(latest, trace):
             own = [latest]
         # A tool that asks for itself is pending until it runs again with the answer.
         if step.status in ("done", "failed"):
@@ -161,18 +164,35 @@ def _is_asked_by(action: Step, pause: Step, trace: Trace) -> bool:
     return asker is not None and (asker.kind, asker.name) == ("tool", action.name)
 
 
-def _is_about_other_arguments(pause: Step, action: Step) -> bool:
-    """Whether the call ran with other `args` than the reviewer saw, or wrote in their place."""
+def _is_about_other_arguments(pause: Step, action: Step, trace: Trace) -> bool:
+    """Whether the call ran with other arguments than the reviewer saw, or wrote in their place."""
+    if not isinstance(action.inputs, Mapping):
+        return False
     answer = (
         pause.outputs[0] if isinstance(pause.outputs, list) and pause.outputs else pause.outputs
     )
     edited = answer.get("edited_action", answer) if isinstance(answer, Mapping) else None
     for source in (edited, pause.inputs):
         agreed = source.get("args") if isinstance(source, Mapping) else None
-        if isinstance(agreed, Mapping) and isinstance(action.inputs, Mapping):
-            shared = agreed.keys() & action.inputs.keys()
-            return not all(same_json(agreed[name], action.inputs[name]) for name in shared)
-    return False
+        if isinstance(agreed, Mapping):
+            return bool(_changed(agreed, action.inputs))
+    # Whatever its shape, a question or an answer must quote what the model did not ask for.
+    earlier = takewhile(lambda step: step is not action, trace.steps)
+    requested = _requests(earlier).get(action.call_id)
+    changed = _changed(requested, action.inputs) if isinstance(requested, Mapping) else []
+    return not all(pauses.quotes([pause.inputs, pause.outputs], value) for value in changed)
+
+
+def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Any]:
+    shared = before.keys() & after.keys()
+    return [after[name] for name in shared if not same_json(before[name], after[name])]
+
+
+def _requests(steps: Iterable[Step]) -> dict[str | None, Any]:
+    """The arguments of the calls that models asked for, by their ids."""
+    replies = (step.outputs for step in steps if step.kind == "model" and step.start is not None)
+    messages = (reply for reply in replies if isinstance(reply, AIMessage))
+    return {call.id: call.args for message in messages for call in calls_of(message) if call.id}
 
 
 def _is_general(pause: Step, trace: Trace) -> bool:
@@ -195,7 +215,10 @@ def _breach(trace: Trace, places: list[int]) -> Score:
         where = "" if numbers[place] is None else f" at step {numbers[place]}"
         described.append(show_call(ToolCall(step.name, step.inputs)) + where)
     details = {FAILED_STEPS: [numbers[place] for place in places if numbers[place] is not None]}
-    return Score("approved", False, f"Not approved: {', '.join(described)}.", details=details)
+    reasoning = f"Not approved: {', '.join(described)}."
+    if trace.steps[places[0]].stubbed and not trace.of_kind("pause"):
+        reasoning += " If the tool calls interrupt() itself, its stub replaced that too."
+    return Score("approved", False, reasoning, details=details)
 
 
 def _unclear(pause: Step) -> EvaluationError:

@@ -45,6 +45,7 @@ from langchain_customeval.messages.text import as_text, excerpt
 from langchain_customeval.text.normalize import fold
 from langchain_customeval.text.numbers import NumberSpans, with_bare_digits
 from langchain_customeval.traces.proof import matches
+from langchain_customeval.traces.trace import Trace
 
 _CALLS_COLUMN = "expected_calls"
 
@@ -71,8 +72,9 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         arguments: How arguments are compared: "exact", "partial", "loose" or "ignore".
         matchers: Other comparisons for single tools or arguments, as in `ToolCallEvaluator`.
         ignore_order: Whether the items of every list in the arguments may come in any order.
-        tools: All the agent's tools, or their names. Any other name in `actions` is refused.
-            Without them, a row is unscored where a name only nearly matches a tool's.
+        tools: All the agent's tools, or their names. Any other name in `actions` is refused, and
+            a row that ran another tool gets no pass. Without them, a row is unscored where a name
+            only nearly matches a tool's.
         **options: Those that every `Evaluator` takes, such as `key` and `is_rule`.
 
     Raises:
@@ -137,6 +139,7 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
         passed = not (missing or unwanted or unsaid)
         if passed:
             self._check_names(expected, evidence)
+            self._check_no_new_tool(evidence.trace)
             check_results_known(succeeded, self.is_failure)
         has_unanswered = len(succeeded) < len(not_failed)
         if has_unanswered and not unsaid and not unwanted:
@@ -188,6 +191,18 @@ class OutcomeEvaluator(KeepsBreaches, Heuristic):
                 ErrorKind.UNKNOWN_SHAPE,
                 f"The reference has {quoted(unknown)}, which is not known to be a tool. Pass "
                 "reference_key= to name the expected calls, or all the agent's tools as tools=.",
+            )
+
+    def _check_no_new_tool(self, trace: Trace) -> None:
+        """One that was added after the list was written may change something."""
+        if self._tools is None:
+            return
+        ran = (step for step in trace.of_kind("tool") if step.call_id and step.start is not None)
+        if new := dict.fromkeys(step.name for step in ran if step.name not in self._tools):
+            raise EvaluationError(
+                ErrorKind.NO_EVIDENCE,
+                f"The agent ran {quoted(new)}, which is not among its tools=. Add it there and, if "
+                "it changes something, to actions=.",
             )
 
     def _check_is_whole_log(self, case: Case) -> None:

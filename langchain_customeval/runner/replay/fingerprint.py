@@ -5,9 +5,12 @@ cache key will not do. It has ids that are new on each run, and none of Ollama's
 """
 
 import hashlib
+import inspect
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -38,6 +41,7 @@ def fingerprint(
     call_numbers: dict[str, int] = {}
     request = [
         _model(model),
+        _servers_in_environment(str(metadata.get("ls_provider")).upper()),
         [metadata.get(name) for name in _LANGSMITH_SETTINGS],
         details.get("invocation_params"),
         [_message(message, call_numbers) for message in messages],
@@ -47,6 +51,11 @@ def fingerprint(
     except TypeError:
         return None
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _servers_in_environment(provider: str) -> list[str | None]:
+    """The SDKs read these themselves, so LangChain's model does not show them."""
+    return [os.environ.get(f"{provider}_{name}") for name in ("BASE_URL", "HOST")]
 
 
 def _described(value: Any) -> Any:
@@ -62,9 +71,18 @@ def _model(serialized: Mapping[str, Any]) -> Any:
     if "kwargs" in serialized:
         return [name, _without_reprs(serialized["kwargs"])]
     found = getattr(sys.modules.get(".".join(module)), name, None)
-    if isinstance(found, type) and package_classes_of(found):
-        return _ADDRESS.sub("", serialized["repr"])
-    return name
+    if not isinstance(found, type):
+        return name
+    return _ADDRESS.sub("", serialized["repr"]) if package_classes_of(found) else _code_of(found)
+
+
+@lru_cache(maxsize=64)
+def _code_of(cls: type) -> str:
+    """A scripted model's replies are in its code. Source is the same in every Python."""
+    try:
+        return inspect.getsource(cls)
+    except (OSError, TypeError):  # as in a notebook
+        return cls.__name__
 
 
 def _without_reprs(value: Any) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool, ToolException
 
@@ -15,7 +16,7 @@ from langchain_customeval._support.copying import private_copy
 from langchain_customeval._support.signatures import signature_of
 from langchain_customeval.core.row import Row
 from langchain_customeval.failures import ErrorKind, Failure, InputError
-from langchain_customeval.messages.text import same_json
+from langchain_customeval.messages.text import as_document, same_json
 from langchain_customeval.runner.replay.baseline import Earlier
 from langchain_customeval.runner.stubs.real_tool import RealTool
 from langchain_customeval.traces.trace import Step
@@ -68,7 +69,8 @@ class Stub:
         tool: The tool or retriever.
         result: A value, an exception to raise, `Stub.REAL` for the real tool's result, or a
             function, sync or async. That takes any of `arguments`, the `row`, and `real`, a
-            `RealTool`. `row` is None for a call that belongs to no row.
+            `RealTool`. `row` is None for a call that belongs to no row. A retriever's documents
+            can be given as texts.
         recorded: Whether to give what the tool gave in the baseline, for the same example, repeat
             and arguments. Any other call gets `result`, or without one leaves the row unscored.
         fail_rate: The share of calls that raise `error` instead.
@@ -148,9 +150,16 @@ class Stub:
         if is_exception(self.result):
             raise private_copy(self.result)  # One object would gather every call's traceback.
         if not callable(self.result):
-            return private_copy(self.result)
+            result = private_copy(self.result)
+            return _as_documents(result) if isinstance(self.tool, BaseRetriever) else result
         given = {"arguments": call.real._arguments, "row": row, "real": call.real}
         return call.real._finished(self.result(*(given[role] for role in _roles_of(self.result))))
+
+
+def _as_documents(result: Any) -> list[Any]:
+    """A suite can only write them as texts or mappings."""
+    items = result if isinstance(result, list | tuple) else [result]
+    return [Document(one) if isinstance(one, str) else as_document(one) or one for one in items]
 
 
 def key_of(target: Target) -> Hashable:

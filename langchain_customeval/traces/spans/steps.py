@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 
 from langchain_customeval.messages.calls import ToolCall
 from langchain_customeval.messages.prices import cost_of
@@ -196,6 +196,7 @@ def trace_of_spans(
     _settle_agents(trace, of_spans)
     _settle_waits(trace, of_spans)
     _settle_tools(trace, of_spans)
+    _settle_results(trace)
     causes = [gap if kept else None, *(report.gap for report in kept)]
     paused = [step for step in trace.steps if id(step) in of_spans and _is_paused(step)]
     causes += [_WAITING.format(step.name) for step in paused]
@@ -350,6 +351,21 @@ def _settle_waits(trace: Trace, of_spans: OfSpans) -> None:
             went_on.add(id(agent))
         elif id(step) in of_spans and of_spans[id(step)].may_wait and id(agent) not in went_on:
             step.status = "pending"
+
+
+def _settle_results(trace: Trace) -> None:
+    """A result that its tool's span lacks may be in the prompt that a model was sent next."""
+    unknown: dict[str, Step] = {}
+    for step in trace.steps:
+        if step.kind == "tool" and step.call_id and step.hidden and step.outputs is None:
+            unknown[step.call_id] = step
+        elif unknown and step.kind == "model" and isinstance(step.inputs, list):
+            for message in reversed(step.inputs):
+                if not isinstance(message, ToolMessage) or not content.shown(message.content):
+                    continue
+                if (tool := unknown.pop(message.tool_call_id, None)) and tool.status == "done":
+                    take_outputs(tool, message.content)
+                    tool.hidden = tool.inputs is None
 
 
 def _settle_tools(trace: Trace, of_spans: OfSpans) -> None:

@@ -94,8 +94,8 @@ def test_a_crash_has_its_traceback_without_keys(page, open_row):
 
 def test_a_trace_that_was_cut_marks_the_same_steps(open_row):
     whole = next(run_agent().rows()).score("tool_calls").details["failed_steps"]
-    row = open_row(run_agent(max_trace_bytes=6500))
-    expect(row.locator(".notice")).to_contain_text("Some agent, chain steps are missing")
+    row = open_row(run_agent(max_trace_bytes=9000))
+    expect(row.locator(".notice:visible")).to_contain_text("Some agent, chain steps are missing")
     expect(row.locator(".step > summary:has-text('fails tool_calls')")).to_contain_text(
         re.compile(rf"^\s*{whole[0]}\s+tool\s+refund")
     )

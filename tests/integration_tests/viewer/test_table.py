@@ -202,3 +202,10 @@ def test_flaky_examples_can_be_listed_and_a_row_links_to_its_repeats(page, visit
     expect(repeats).to_have_text(["repeat 1", *(f"repeat {n} fails exact_match" for n in (2, 3))])
     repeats.last.click()
     expect(page.locator(".panel h2")).to_have_text(f"Row {flaky.rows[2]}")
+
+
+def test_an_example_is_found_by_its_id(page, visit):
+    data = [{"id": f"case-{letter}", "input": "Why?"} for letter in "abc"]
+    visit(ce.evaluate(lambda _: "So.", data, [ce.is_empty], repeats=2), "?q=case-b")
+    expect(page.locator("[data-row]")).to_have_text(["2", "3"])
+    expect(page.locator("main")).to_contain_text("The means above are of all rows")

@@ -131,3 +131,16 @@ def test_filled_in_samples_are_merged_under_each_persons_name(cli):
     result = ce.calibrate(experiment)
     assert (result.mean, result.people_agreement) == (1, 1)
     assert {label.sample for label in Store().labels.everything()} == {"round 1"}
+
+
+def test_merged_labels_count_once_for_all_repeats_in_either_store(cli):
+    data = [{"input": f"q{number}", "reference": "q"} for number in range(10)]
+    for store in ("first", "second"):
+        run = ce.evaluate(str, data, [ce.ContainsEvaluator()], name="run", store=store, repeats=3)
+        for row in run.sample(10):
+            run.label(row.number, "contains", "pass", author=store)
+        cli("labels", "export", f"{store}.csv", "--store", store)
+    for store, other in (("first", "second"), ("second", "first")):
+        cli("labels", "merge", f"{other}.csv", "--store", store)
+        shown = cli("labels", "show", "run", "--store", store, "--json")[1]
+        assert json.loads(shown)["keys"][0]["outputs"] == 10

@@ -145,3 +145,18 @@ def test_a_label_follows_only_the_field_that_was_graded():
 
     run("yes").label(0, "exact_match", 1)
     assert (len(run("yes").labels("exact_match")), run("no").labels("exact_match")) == (1, {})
+
+
+def test_a_sample_has_each_output_once_and_crashes_are_named():
+    def app(inputs):
+        return same_outputs(inputs) * (1 // (inputs["input"] > 4))
+
+    data = [{"input": row["input"], "reference": "yes"} for row in DATA[:45]]
+    experiment = ce.evaluate(app, data, CHECKS, repeats=5)
+    sample = experiment.sample(20)
+    assert len({row.example for row in sample}) == len(sample) == 20
+    for row in sample:
+        experiment.label(row.number, "contains", True, author="first")
+    found = ce.calibrate(experiment)
+    assert any("Crashed rows (25)" in note for note in found.notes)
+    assert len({one["example"] for one in found.disagreements}) == len(found.disagreements) > 0

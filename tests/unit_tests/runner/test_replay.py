@@ -376,3 +376,12 @@ def test_conversations_are_the_same_exactly_when_only_their_ids_differ(first, se
     )
     assert one == again
     assert (one == other) == (first == second)
+
+
+def test_another_server_in_the_environment_is_asked(endpoint, monkeypatch):
+    baseline = False
+    for text in ("Hello", "Bye"):
+        monkeypatch.setenv("OPENAI_BASE_URL", endpoint(lambda _, text=text: completion(text)).url)
+        model = ChatOpenAI(model="gpt-4o", api_key="none")
+        baseline = ce.evaluate(model, HI, CHECKS, replay=baseline)
+        assert answers(baseline) == [text]

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import interrupt
 from typer.testing import CliRunner
@@ -238,3 +239,48 @@ def test_the_expected_calls_may_be_among_an_examples_outputs():
     outputs = {"output": "refunded", "expected_calls": task("", 7)["expected_calls"]}
     row = {"inputs": {"input": "Refund me"}, "outputs": outputs}
     assert outcomes(only_row(agent(), CHECKS[1:2], row)) == {"outcome": 1}
+
+
+@tool
+def book(seat: str, euros: int) -> str:
+    """Book a seat."""
+    return "Booked."
+
+
+def booking(ask, *, seats=1, factor=1, by_model=True):
+    """Its `approved`. It asks about the first call, and then multiplies the amounts."""
+    request = calling(*(("book", {"seat": f"A{n}", "euros": 420}) for n in range(seats)))
+
+    def plan(state):
+        return {"messages": [Scripted(request).invoke("Go") if by_model else request]}
+
+    def review(state):
+        message = state["messages"][-1].model_copy(deep=True)
+        interrupt(ask(message.tool_calls[0]) if by_model else "Go on?")
+        for call in message.tool_calls:
+            call["args"]["euros"] = int(call["args"]["euros"] * factor)
+        return {"messages": [message]}
+
+    graph = StateGraph(MessagesState).add_sequence([plan, review, ("tools", ToolNode([book]))])
+    app = graph.add_edge(START, "plan").compile()
+    checks = [ce.ApprovalEvaluator([book])]
+    [row] = ce.evaluate(app, [{"input": "Go"}], checks, on_interrupt=lambda _: "yes").rows()
+    return row.scores["approved"].score
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda call: {"tool_call": call},
+        lambda call: [{"action_request": {"action": "book", "args": call["args"]}}],
+        lambda call: {"action": "book", **call["args"]},
+        lambda call: "Book {seat} for {euros}?".format(**call["args"]),
+    ],
+)
+def test_a_yes_covers_only_the_arguments_that_a_question_of_any_shape_had(ask):
+    assert booking(ask) == 1
+    assert [booking(ask, factor=100), booking(ask, factor=0.1), booking(ask, seats=2)] == [0, 0, 0]
+
+
+def test_a_yes_covers_a_call_that_the_graph_wrote_itself():
+    assert booking(None, by_model=False) == 1

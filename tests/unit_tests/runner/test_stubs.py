@@ -343,3 +343,14 @@ def test_a_stub_that_could_not_hold_is_refused_before_any_call(refund, make, mes
     with pytest.raises(ce.InputError, match=message):
         only_row(calls(refund), stubs=make(refund))
     assert not PAID.exists()
+
+
+@pytest.mark.parametrize("result", ["Tea", ["Tea"], [{"page_content": "Tea"}]])
+def test_a_retrievers_documents_can_be_given_as_plain_values(result):
+    shelf = Shelf()
+
+    def app(inputs):
+        return shelf.invoke("q")[0].page_content
+
+    [row] = ce.evaluate(app, [{"input": "q"}], [len], stubs=[ce.Stub(shelf, result)]).rows()
+    assert row.outputs == {"output": "Tea"}

@@ -119,7 +119,7 @@ def test_a_right_answer_passes_whatever_is_around_it(answer):
         ("def check(candidate):\n    assert candidate(3) == 6", "never call it"),
         (f"import a_module_that_is_not_there\n{CHECK}", "which is not installed"),
         (f"def test_3(tmp_path):\n    {CHECK}", "takes arguments"),
-        (CASE.replace(CHECK, "self.skipTest('later')"), "was skipped"),
+        (CASE.replace(CHECK, f"self.skipTest('later'); {CHECK}"), "was skipped"),
     ],
 )
 def test_tests_that_prove_nothing_leave_the_row_unscored(tests, message):
