@@ -128,8 +128,8 @@ def rows_to_show(experiment: StoredExperiment, worst: int) -> list[dict[str, Any
             _, first_of_example = np.unique(grid.repeats[positions], return_index=True)
             positions = positions[np.sort(first_of_example)]
         is_unscored = column.status >= UNSCORED
-        if (whole := key.partition(".")[0]) != key and whole in grid.metrics:
-            is_unscored &= grid.column(whole).status < UNSCORED
+        if metric.part_of in grid.metrics:
+            is_unscored &= grid.column(metric.part_of).status < UNSCORED
         failed = np.flatnonzero(is_unscored)
         assert column.kinds is not None
         _, first_of_kind = np.unique(column.kinds[failed].astype(str), return_index=True)

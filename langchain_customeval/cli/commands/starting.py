@@ -3,7 +3,7 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -54,7 +54,8 @@ def _save_baseline(path: Path, baseline: Path, store: Path) -> None:
     from langchain_customeval.cli.suite import read_suite
 
     suite = read_suite(path)
-    settings = suite.run_options() | {"replay": False, "store": store, "progress": False}
+    own: dict[str, Any] = {"replay": False, "store": store, "progress": False}
+    settings = suite.run_options() | own
     evaluators = suite.make_evaluators(None)
     evaluate(suite.application(None), suite.dataset(), evaluators, **settings).save(baseline)
 
