@@ -13,7 +13,7 @@ _IMAGE = re.compile(
     rf"(?:data:image/[\w.+-]+;base64,|(?<![\w+/])(?={_ANY_START})(?={_DIGIT}{{40}}))"
     rf"(?:{_DIGIT}{{60,76}}\r?\n)*+{_DIGIT}*+={{0,2}}"
 )
-_MARKS = ("data:image/", "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR")
+_MARK = re.compile("data:image/|iVBORw0KGgo|/9j/|R0lGOD|UklGR")
 
 
 def is_image_address(text: str) -> bool:
@@ -23,7 +23,7 @@ def is_image_address(text: str) -> bool:
 def split_at_images(text: str) -> Iterator[tuple[str, bool]]:
     """Each part of a text, and whether it is an image. An image is given as a `data:` address."""
     position = 0
-    for found in _IMAGE.finditer(text) if any(mark in text for mark in _MARKS) else ():
+    for found in _IMAGE.finditer(text) if _MARK.search(text) else ():
         if before := text[position : found.start()]:
             yield before, False
         prefix = f"data:image/{found.lastgroup};base64," if found.lastgroup else ""
@@ -51,7 +51,7 @@ def without_images(value: Any) -> Any:
     """
     if isinstance(value, bytes):
         value = bytes_as_text(value)
-    if isinstance(value, str):
+    if isinstance(value, str) and _MARK.search(value):
         return "".join("[image]" if is_image else part for part, is_image in split_at_images(value))
     if type(value) is dict:
         return {name: without_images(item) for name, item in value.items()}

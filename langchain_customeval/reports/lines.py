@@ -55,7 +55,9 @@ class Lines:
             row, outputs=without_images(row.outputs), expected=without_images(row.expected)
         )
         texts = shown.texts(keys)
-        answer = error_line(row.error) if row.error else _answer(shown, keys)
+        answer = error_line(row.error) if row.error else texts["prediction"]
+        if answer and answer.startswith("{"):
+            answer = _unread_fields(shown, keys) or answer
         reference = texts["reference"]
         if isinstance(reference, list):
             reference = " | ".join(reference)
@@ -76,16 +78,14 @@ def _joined(texts: dict[str, str]) -> str:
     return " · ".join(f"{name}: {text}" for name, text in texts.items())
 
 
-def _answer(row: Row, keys: FieldKeys) -> str | None:
-    """The prediction, or where none can be read, the text of each field."""
-    case = row.case().with_keys(keys)
+def _unread_fields(row: Row, keys: FieldKeys) -> str | None:
+    """The text of each field of the outputs, where no prediction can be read from them."""
     try:
-        return case.prediction
+        _ = row.case().with_keys(keys).prediction
     except EvaluationError as error:
         if error.kind in _UNREADABLE and isinstance(row.outputs, dict):
             return _joined({name: display_text(item) for name, item in row.outputs.items()})
-    answer: str | None = row.texts(keys)["prediction"]
-    return answer
+    return None
 
 
 def _asked(row: Row, keys: FieldKeys) -> dict[str, str]:

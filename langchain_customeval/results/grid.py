@@ -156,7 +156,8 @@ class Grid:
             assert whole.kinds is not None
             return np.where(whole.scored, NOT_APPLICABLE, whole.status), whole.kinds.copy()
         # A runner gives no feedback at all on a row that crashed or that it skipped.
-        kinds = np.full(len(self.crashed), ErrorKind.NOT_EVALUATED.value, object)
+        kinds = np.empty(len(self.crashed), object)
+        kinds.fill(ErrorKind.NOT_EVALUATED.value)  # `np.full` would make a string for each row.
         kinds[self.crashed] = ErrorKind.APPLICATION_ERROR.value
         return np.where(self.crashed, CRASHED, UNSCORED), kinds
 

@@ -41,6 +41,7 @@ def _summarise(experiment: StoredExperiment) -> dict[str, Any]:
     early_stop = experiment.early_stop
     latency = experiment.latency
     replay = experiment.replay
+    grid.field_names()  # Reading the metadata caches it, so that no page waits for that.
     return {
         "id": project.id,
         "name": project.name,

@@ -36,7 +36,7 @@ def search(store: Store, project: Project, query: str) -> list[int]:
     found = {
         number
         for number, record in results.records_holding(project, words)
-        if holds_it(map(record.get, _SEARCHED))
+        if holds_it(record[name] for name in _SEARCHED if name in record)
     }
     others = [
         number for number in results.retrievals_holding(project, words) if number not in found

@@ -15,8 +15,8 @@ from langchain_customeval.messages.usage import AppUsage, Usage
 from langchain_customeval.store.metrics import Metrics
 from langchain_customeval.store.projects import Project
 
-_ARRAYS_KEPT_FROM = 5000
-"""A metric with this many scores has them cached as arrays, once its experiment has ended."""
+_CACHED_FROM = 5000
+"""A column of this many rows is cached, once its experiment has ended."""
 
 
 class ColumnReader(Metrics):
@@ -43,10 +43,8 @@ class ColumnReader(Metrics):
         number_list, score_list = self._scan_scores(pk)
         numbers = np.array(number_list, "<i8")
         scores = np.array(score_list, "<f8")
-        if len(numbers) >= _ARRAYS_KEPT_FROM and project.state != "running":
-            values = [pk, project.revision, numbers.tobytes(), scores.tobytes()]
-            with suppress(sqlite3.OperationalError):  # a read-only store can still be read
-                self._db.query("INSERT OR REPLACE INTO score_arrays VALUES (?, ?, ?, ?)", values)
+        if len(numbers) >= _CACHED_FROM and project.state != "running":
+            self._cache("score_arrays", [pk, project.revision, numbers.tobytes(), scores.tobytes()])
         return numbers, scores
 
     def _scan_scores(self, pk: int | None) -> tuple[list[int], list[float]]:
@@ -72,15 +70,12 @@ class ColumnReader(Metrics):
 
     def metadata(self, project: Project, numbers: Sequence[int]) -> list[dict[str, Any]]:
         """The metadata of these rows, in their order."""
-        found = self._db.query(
-            "SELECT pk - ?1, json_extract(CAST(record AS TEXT), '$.metadata') FROM records "
-            "WHERE pk BETWEEN ?1 AND ?2",
-            project.rows,
-        )
-        texts = dict(found)
-        together = f"[{','.join(texts[number] or '{}' for number in numbers)}]"
-        metadata: list[dict[str, Any]] = json.loads(together)  # far quicker than one by one
-        return list(map(decode, metadata)) if TAG in together else metadata
+        text = self._field_as_json(project, "metadata")
+        found = json.loads(text)
+        if not found:
+            return [{}] * len(numbers)
+        metadata = [found.get(str(number)) or {} for number in numbers]
+        return list(map(decode, metadata)) if TAG in text else metadata
 
     def times(self, project: Project) -> dict[int, float | None]:
         """When each row was started, by its number."""
@@ -124,13 +119,30 @@ class ColumnReader(Metrics):
 
     def record_fields(self, project: Project, name: str) -> dict[int, dict[str, Any]]:
         """A field of the records that holds a plain dict, by the number of each row that has it."""
+        found = loads(self._field_as_json(project, name).encode())
+        return {int(number): fields for number, fields in found.items()}
+
+    def _field_as_json(self, project: Project, name: str) -> str:
+        """A field of the records, as an object by the number of each row that has it."""
+        key = [project.pk, name, project.revision]
+        sql = "SELECT by_number FROM record_fields WHERE project = ? AND name = ? AND revision = ?"
+        if cached := self._db.query(sql, key):
+            return str(cached[0][0])
         # `instr` spares SQLite from parsing the records that have none.
-        found = self._db.query(
-            "SELECT pk - ?1, json_extract(CAST(record AS TEXT), ?3) FROM records "
-            "WHERE pk BETWEEN ?1 AND ?2 AND instr(record, ?4)",
+        text: str = self._db.value(
+            "WITH found AS (SELECT CAST(pk - ?1 AS TEXT) AS number, "
+            "json_extract(CAST(record AS TEXT), ?3) AS field FROM records "
+            "WHERE pk BETWEEN ?1 AND ?2 AND instr(record, ?4)) "
+            "SELECT json_group_object(number, json(field)) FROM found WHERE field != '{}'",
             [*project.rows, f"$.{name}", f'"{name}"'.encode()],
         )
-        return {number: loads(text.encode()) for number, text in found if text}
+        if (project.owed or 0) >= _CACHED_FROM and project.state != "running":
+            self._cache("record_fields", [*key, text])
+        return text
+
+    def _cache(self, table: str, values: list[Any]) -> None:
+        with suppress(sqlite3.OperationalError):  # a read-only store can still be read
+            self._db.query(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?)", values)
 
     def numbers_by_repeat(self, project: Project) -> dict[tuple[str, int], int]:
         """Each row's number, by its example and repeat."""

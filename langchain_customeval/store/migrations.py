@@ -59,6 +59,13 @@ _TO_FORMAT_4 = """
     DROP TABLE labels_3;
     CREATE UNIQUE INDEX labels_by_row ON labels (experiment, key, number, ifnull(author, ''));
     CREATE INDEX labels_by_example ON labels (example);
+    CREATE TABLE record_fields (
+        project INTEGER NOT NULL,
+        name TEXT NOT NULL,
+        revision INTEGER NOT NULL,
+        by_number TEXT NOT NULL,
+        PRIMARY KEY (project, name)
+    );
     CREATE TABLE drawn_rows (pk INTEGER PRIMARY KEY, sample TEXT NOT NULL)
 """
 _TO_FORMAT_3 = """

@@ -317,6 +317,7 @@ class Projects:
             for statement, value in (
                 (f"scores WHERE {of_its_metrics}", project.pk),
                 (f"score_arrays WHERE {of_its_metrics}", project.pk),
+                ("record_fields WHERE project = ?", project.pk),
                 ("metrics WHERE project = ?", project.pk),
                 ("failure_causes WHERE project = ?", project.pk),
                 ("feedback WHERE run_id IN (SELECT id FROM runs WHERE project = ?)", project.id),

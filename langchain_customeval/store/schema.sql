@@ -88,6 +88,15 @@ CREATE TABLE score_arrays (
     scores BLOB NOT NULL
 );
 
+-- The same for one field of all its records, such as the metadata, as a JSON object.
+CREATE TABLE record_fields (
+    project INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    by_number TEXT NOT NULL,
+    PRIMARY KEY (project, name)
+);
+
 -- A label holds for any row with the same example and output, and outlives its experiment.
 CREATE TABLE labels (
     pk INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -4,9 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from sys import intern
 from typing import Any
 
@@ -20,7 +18,6 @@ _FAILED = (2, "2", "STATUS_CODE_ERROR")
 _TRACE_BYTES = 16
 _SPAN_BYTES = 8
 _SPAN_START = re.compile(r'\{\s*"traceId"\s*:\s*"([^"]+)"')
-_SPAN_START_BYTES = re.compile(_SPAN_START.pattern.encode())
 
 
 @dataclass(frozen=True)
@@ -33,40 +30,18 @@ class Unread:
 
 def spans_in(document: bytes) -> Iterator[tuple[Attributes, Iterator[Span | Unread]]]:
     """The attributes of each resource in an export request or a list of them, and its spans."""
-    rest, taken = _take_spans(document)
-    found = orjson.loads(rest)
+    found = orjson.loads(document)
     for request in found if isinstance(found, list) else [found]:
         if isinstance(request, dict):
             for group in request.get("resourceSpans") or ():
-                yield _attributes(group.get("resource") or {}), _spans_of(group, taken)
+                yield _attributes(group.get("resource") or {}), _spans_of(group)
 
 
-def _take_spans(document: bytes) -> tuple[bytes, list[Span | Unread]]:
-    """Read each span that the next one follows directly, and leave its index in its place.
-
-    A batch that is parsed at once is so many objects that collecting garbage doubles the time.
-    """
-    starts = [found.start() for found in _SPAN_START_BYTES.finditer(document)]
-    rest = []
-    taken: list[Span | Unread] = []
-    position = 0
-    for start, next_start in pairwise(starts):
-        text = document[start:next_start].rstrip().removesuffix(b",")
-        try:
-            fields = orjson.loads(text)
-        except ValueError:  # It is the last of its scope, or has links. The rest keeps it.
-            continue
-        rest += [document[position:start], b"%d" % len(taken)]
-        taken.append(_read(fields))
-        position = start + len(text)
-    return b"".join([*rest, document[position:]]), taken
-
-
-def _spans_of(group: Json, taken: list[Span | Unread]) -> Iterator[Span | Unread]:
+def _spans_of(group: Json) -> Iterator[Span | Unread]:
     for scoped in group.get("scopeSpans") or ():
         scope = intern((scoped.get("scope") or {}).get("name") or "")
         for item in scoped.get("spans") or ():
-            span = taken[item] if isinstance(item, int) else _read(item)
+            span = _read(item)
             if isinstance(span, Span):
                 span.scope = scope
             yield span
@@ -116,10 +91,12 @@ def _read(fields: Json) -> Span | Unread:
 
 def _id(text: str, size: int) -> str:
     """In hex. The two forms differ in length."""
-    with suppress(ValueError):
+    try:
         data = bytes.fromhex(text) if len(text) == 2 * size else base64.b64decode(text, b"-_")
-        if len(data) == size:
-            return data.hex()
+    except ValueError:
+        data = b""
+    if len(data) == size:
+        return data.hex()
     raise ValueError(f"{text!r:.50} is not an id of {size} bytes, in hex or base64")
 
 

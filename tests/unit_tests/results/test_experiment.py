@@ -130,3 +130,14 @@ def test_the_export_of_an_unfinished_run_still_owes_its_rows():
 
     ce.evaluate(lambda _: "a", ROWS, [no_key], concurrency=1).to_jsonl("rows.jsonl")
     assert ce.evaluate(None, "rows.jsonl", [ce.is_empty]).summary()["is_empty"].unscored == 3
+
+
+def test_the_cached_metadata_of_a_large_run_follows_a_resume_and_goes_with_it(monkeypatch):
+    monkeypatch.setattr("langchain_customeval.store.column_reader._CACHED_FROM", 1)
+    data = [{"input": n, "prediction": "x", "tier": n % 2} for n in range(4)]
+    ce.evaluate(None, data, [ce.is_empty], name="run")
+    assert [len(ce.load_experiment("run").where(metadata={"tier": 1})) for _ in "12"] == [2, 2]
+    again = ce.evaluate(None, data, [ce.is_empty, len], name="run", resume="force")
+    assert len(again.where(metadata={"tier": 0})) == 2
+    again.delete()
+    assert again.store.database.query("SELECT * FROM record_fields") == []

@@ -17,6 +17,7 @@ BACK_TO_FORMAT_2 = """
     DROP TABLE score_arrays;
     DROP TABLE failure_causes;
     DROP TABLE drawn_rows;
+    DROP TABLE record_fields;
     ALTER TABLE projects DROP unreported;
     PRAGMA user_version = 2;
 """
@@ -55,7 +56,7 @@ def test_rows_scores_and_labels_are_whole():
 
 
 def test_scores_are_kept_as_arrays_and_read_back(monkeypatch):
-    monkeypatch.setattr(column_reader, "_ARRAYS_KEPT_FROM", 3)
+    monkeypatch.setattr(column_reader, "_CACHED_FROM", 3)
     assert ce.load_experiment("old").summary()["exact_match"].mean == 0.5
     assert query("SELECT count(*) FROM score_arrays") == [(1,)]
     query("DELETE FROM scores WHERE score IS NOT NULL")  # so that only the arrays have them
