@@ -1,11 +1,9 @@
 """`load_spans`: the traces in a file of OTLP JSON, as rows."""
 
-import gc
 import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, islice
@@ -13,6 +11,7 @@ from json import JSONDecodeError
 from pathlib import Path
 from typing import IO, Any
 
+from langchain_customeval._support.garbage import collector_paused
 from langchain_customeval.core.fields import ENDING
 from langchain_customeval.core.row import Row
 from langchain_customeval.core.wording import argument
@@ -41,19 +40,7 @@ _OTLP_START = re.compile(rb'\A\W*"resource(?:Spans|Logs|Metrics)"|\n\{"resourceS
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no garbage, which each collection would walk anew."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def load_spans(path: Paths, *, join: bool | str = False) -> Dataset:
     """Load OpenTelemetry traces as a data set, with one row for each trace.
 

@@ -16,6 +16,8 @@ from langchain_customeval.text.normalize import fold
 _SEARCHED = ("inputs", "outputs", "expected", "context", "error")
 _WORDS_FOR_SQLITE = 5
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d\u201e", "'''\"\"\"")
+_LISTS = (list, tuple)
+_CONTAINERS = (dict, *_LISTS, Mapping)  # The test for a Mapping is slow.
 _PLAIN_TYPES = frozenset({str, int, float, type(None)})
 _MARKS_OF_A_MESSAGE = frozenset({"role", "type", "from", "page_content"})
 
@@ -71,9 +73,12 @@ def _texts(value: Any) -> Iterator[str]:
                 return
     if hasattr(value, "model_dump"):
         value = value.model_dump()
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(item)
+    if isinstance(value, _CONTAINERS):
+        for item in value if isinstance(value, _LISTS) else value.values():
+            if isinstance(item, str):
+                yield without_images(item)
+            else:
+                yield from _texts(item)
     else:
         yield display_text(without_images(value))
 

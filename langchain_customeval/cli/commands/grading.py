@@ -1,10 +1,14 @@
 """The commands that run or grade rows."""
 
+import gc
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
+from langchain_customeval._support.garbage import collector_paused
 from langchain_customeval.cli import options
 from langchain_customeval.cli.options import DataOptions, ReportOptions, RunOptions, without_none
 from langchain_customeval.cli.sources import open_source
@@ -32,6 +36,7 @@ def score(
     reports: ReportOptions,
 ) -> None:
     """Grade the predictions in a file, or a stored experiment's."""
+    _import_the_runner()
     from langchain_customeval import load_experiment
     from langchain_customeval.cli.catalogue import build_from_texts
     from langchain_customeval.cli.running import GatedRun, read_thresholds
@@ -67,6 +72,7 @@ def run(
     reports: ReportOptions,
 ) -> None:
     """Run a suite: data, application, evaluators and thresholds."""
+    _import_the_runner()
     from langchain_customeval import load_experiment
     from langchain_customeval.cli.running import GatedRun
     from langchain_customeval.cli.suite import read_suite
@@ -121,6 +127,7 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Find the best of a suite's variants, dropping those that are behind."""
+    _import_the_runner()
     from langchain_customeval.cli.suite import read_suite
     from langchain_customeval.cli.sweeping import sweep_suite
 
@@ -129,3 +136,11 @@ def sweep(
     flags = without_none(key=key, name=name, replay=replay) | run_options.arguments()
     reports = ReportOptions(markdown=markdown, html=html, as_json=as_json)
     raise Exit(sweep_suite(suite, model or suite.model, flags, reports, dry_run=dry_run))
+
+
+@cache
+def _import_the_runner() -> None:
+    """Collections over LangChain's modules would take a fifth of a short command's time."""
+    with collector_paused():
+        import_module("langchain_customeval.cli.running")
+        gc.freeze()
