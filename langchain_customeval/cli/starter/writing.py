@@ -39,7 +39,10 @@ def _examples(plan: Plan) -> str:
     """Only the user knows real requests. These two show the columns."""
     rows: list[dict[str, object]] = [{"input": "Hello!"}, {"input": "What can you do for me?"}]
     for row in rows:
-        row.update({"expected_calls": []} if plan.actions else {"reference": "help"})
+        if plan.actions:
+            row["expected_calls"] = []
+        else:
+            row["reference"] = "help"
         if plan.approvals:
             row["decision"] = "approve"
     return "".join(json.dumps(row) + "\n" for row in rows)
