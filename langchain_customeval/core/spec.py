@@ -78,6 +78,8 @@ def methods_of(cls: type) -> dict[str, FunctionType]:
     """The functions that a class itself defines, as methods or as properties."""
     methods = {}
     for name, member in vars(cls).items():
+        if name == "__annotate_func__":  # Python 3.14 makes it of the class's annotations.
+            continue
         inner = [getattr(member, part, None) for part in ("__func__", "fget", "func")]
         if function := next(filter(inspect.isfunction, (member, *inner)), None):
             methods[name] = function
